@@ -43,6 +43,13 @@ def real_number(name: str, value: object, *, least: float, most: float = math.in
     raise InputError(f"{name} must be {allowed}, not {value!r}")
 
 
+def one_of(name: str, value: Any, choices: Iterable[Any]) -> Any:
+    """Returns `value`, or refuses it by `name` unless it is among `choices`."""
+    if value not in (listed := list(choices)):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, listed))}, not {value!r}")
+    return value
+
+
 def one_or_more(values: Any) -> list[Any]:
     """A setting that takes one value or several, as a list. Text is one value."""
     return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]

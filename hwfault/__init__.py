@@ -23,4 +23,15 @@ def __dir__() -> list[str]:
     return [*__getattr__("__all__"), "__version__"]
 
 
-_SUBPACKAGES = ("assets", "campaigns", "cli", "execution", "faults", "importers", "reports", "results", "statistics")
+_SUBPACKAGES = (
+    "assets",
+    "campaigns",
+    "cli",
+    "execution",
+    "faults",
+    "importers",
+    "reports",
+    "results",
+    "statistics",
+    "training",
+)

@@ -11,22 +11,32 @@ from hwfault.campaigns.exhaustive import exhaustive
 from hwfault.campaigns.experiment import Settings
 from hwfault.campaigns.monte_carlo import Sampling, monte_carlo
 from hwfault.campaigns.replay import Replay, replay
+from hwfault.exporters.model import save
 from hwfault.faults.models import BitFlip, FaultModel, Noise, OpenCircuit, SignFlip, StuckAt0, StuckAt1, StuckNode
 from hwfault.importers.data import Dataset, load_data
 from hwfault.importers.model import load
+from hwfault.results.comparison import Comparison
 from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.monte_carlo import MonteCarloResult
 from hwfault.results.reader import read_results
 from hwfault.statistics.stopping import sample_size
+from hwfault.training import theory
+from hwfault.training.comparison import Contest, compare_training
+from hwfault.training.fit import Fit
+from hwfault.training.settings import Training
+from hwfault.training.trainer import Trainer, fine_tune, train_mlp
 
 __all__ = [
     "BitFlip",
+    "Comparison",
+    "Contest",
     "Dataset",
     "Effect",
     "ExhaustiveResult",
     "FaultModel",
     "Faultable",
     "Faults",
+    "Fit",
     "Format",
     "InputError",
     "MonteCarloResult",
@@ -44,11 +54,18 @@ __all__ = [
     "StuckAt0",
     "StuckAt1",
     "StuckNode",
+    "Trainer",
+    "Training",
+    "compare_training",
     "exhaustive",
+    "fine_tune",
     "load",
     "load_data",
     "monte_carlo",
     "read_results",
     "replay",
     "sample_size",
+    "save",
+    "theory",
+    "train_mlp",
 ]

@@ -21,7 +21,7 @@ from unittest import mock
 
 import cyclopts
 import numpy as np
-from bench import peers
+from bench import peers, training_peers
 from bench.workloads import WORKLOADS, Workload
 
 import hwfault as hw
@@ -176,6 +176,40 @@ def drawing() -> Iterator[Row]:
             )
 
 
+def training(inputs: int, hidden: int) -> Iterator[Row]:
+    """Whole calls of `train_mlp`, against the peers' bare loops."""
+    problem, theirs = training_peers.Problem.make(inputs, hidden), 2000
+    for name, peer, precision in (
+        ("NumPy", training_peers.numpy_steps, None),
+        ("APyTypes", training_peers.apytypes_steps, training_peers.FORMAT),
+    ):
+        settings = {"hidden": hidden, "node_fault_rate": training_peers.RATE, "precision": precision}
+        steps = max(4 * 10**8 // (inputs * hidden + 1000), 20_000)
+        ours = functools.partial(hw.train_mlp, problem.x, problem.y, steps=steps, **settings)
+        ours()
+        for who, error in (name, problem.error(*peer(problem, theirs))), ("hwfault", ours().score["mse"]):
+            if not error < problem.error(*problem.start):
+                raise SystemExit(f"{who} did not learn")
+        seconds, other = best_times(ours, functools.partial(peer, problem, theirs), seconds=3)
+        yield (
+            f"{inputs}-{hidden}-1, {precision or 'float64'}",
+            f"{steps / seconds:,.0f} steps/s",
+            f"{steps / seconds / (theirs / other):.3g}x {name}",
+        )
+    for fault, rate in ("open", 0.01), ("flip", 1e-4), ("noise:deviation=0.01", 1):
+        faulty = functools.partial(ours, steps=steps // 20, fault=fault, rate=rate)
+        yield f"the same with {fault} at {rate:g}", f"{steps // 20 / best_times(faulty, seconds=1)[0]:,.0f} steps/s", ""
+
+
+def measure_training() -> list[Row]:
+    rows = [row for shape in ((64, 32), (4, 16), (400, 100)) for row in training(*shape)]
+    x, y = hw.load_data("sinc")
+    for steps in 10**6, 3 * 10**7:
+        hw.train_mlp(x, y, steps=steps)
+        rows.append((f"peak memory after {steps:,} steps", peak_memory(), ""))
+    return rows
+
+
 def peak_memory() -> str:
     bytes_per_unit = 1 if sys.platform == "darwin" else 1024
     return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_per_unit / 1e6:.0f} MB"
@@ -209,27 +243,35 @@ def start_up() -> Iterator[Row]:
 
 
 def main(
-    *workloads: str, hls4ml: bool = False, trials: bool = False, scale: bool = False, startup: bool = False
+    *workloads: str,
+    hls4ml: bool = False,
+    trials: bool = False,
+    train: bool = False,
+    scale: bool = False,
+    startup: bool = False,
 ) -> None:
     """Prints a Markdown table.
 
     Args:
-        workloads: J, M, deep, wide, 4-bit, 24-bit or saturating. By default, all.
+        workloads: J, M, deep, wide, 4-bit, 24-bit or saturating. By default, all; `none` leaves them out.
         hls4ml: Add hls4ml's C simulation, which needs the `peers` dependency group and g++.
         trials: Add Monte Carlo campaigns.
+        train: Add the trainer, which needs the `peers` group too.
         scale: Add time and memory up to ten million trials, and the cost of drawing faults.
         startup: Add the start-up times of the command line.
     """
-    if unknown := set(workloads) - WORKLOADS.keys():
+    if unknown := set(workloads) - {*WORKLOADS, "none"}:
         raise SystemExit(f"no workload {min(unknown)!r}; choose from {', '.join(WORKLOADS)}")
     print("| Workload | Job | hwfault | Comparison |\n|---|---|--:|---|")
     # A process for each workload gives it a peak memory of its own.
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for name in workloads or WORKLOADS:
-            for row in pool.apply(measure, (name, hls4ml, trials)):
+        parts: list[tuple[str, Any, Any]] = [
+            (name, measure, (name, hls4ml, trials)) for name in workloads or WORKLOADS if name != "none"
+        ]
+        parts += [("M", measure_scaling, ())] * scale + [("training", measure_training, ())] * train
+        for name, job, arguments in parts:
+            for row in pool.apply(job, arguments):
                 print("|", " | ".join((name, *row)), "|", flush=True)
-        for row in pool.apply(measure_scaling) if scale else ():
-            print("|", " | ".join(("M", *row)), "|", flush=True)
     for row in start_up() if startup else ():
         print("|", " | ".join(("demo", *row)), "|", flush=True)
 

@@ -5,12 +5,16 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
 
 import hwfault as hw
+from fpga_models.network.layers.base import Reals
+from fpga_models.network.layers.dense import Dense
+from fpga_models.network.layers.pointwise import ReLU
+from fpga_models.network.layers.softmax import Softmax
 from hwfault.assets import DIGITS_CLASSIFIER, DIGITS_TRAINING_ROWS
+from hwfault.exporters.onnx_file import write_onnx
+from hwfault.importers.graph import FloatGraph, FloatLayer
 
 Array = NDArray[np.float64]
 Parameters = list[tuple[Array, Array]]
@@ -46,23 +50,15 @@ def train(x: Array, labels: NDArray[np.integer]) -> Parameters:
     return layers
 
 
-def to_onnx(layers: Parameters) -> onnx.ModelProto:
-    """Gemm and Relu nodes, ending in a Softmax."""
-    nodes, tensors, source = [], [], "x"
-    for number, parameters in enumerate(layers, 1):
-        dense, names = f"fc{number}", [f"fc{number}.weight", f"fc{number}.bias"]
-        tensors += [
-            numpy_helper.from_array(each.astype(np.float32), name) for each, name in zip(parameters, names, strict=True)
-        ]
-        nodes.append(helper.make_node("Gemm", [source, *names], [dense], dense, transB=1))
-        operator, source = ("Softmax", "softmax") if number == len(layers) else ("Relu", f"relu{number}")
-        nodes.append(helper.make_node(operator, [dense], [source], source))
-    x, y = (
-        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["N", size])
-        for name, size in (("x", SIZES[0]), (source, SIZES[-1]))
-    )
-    graph = helper.make_graph(nodes, "digits", [x], [y], tensors)
-    return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 13)])
+def to_graph(layers: Parameters) -> FloatGraph:
+    """Dense and ReLU layers, ending in a softmax."""
+    graph, source = FloatGraph(SIZES[0], []), "input"
+    for number, (weights, biases) in enumerate(layers, 1):
+        reals: dict[str, Reals] = {"weight": weights.astype(np.float32), "bias": biases.astype(np.float32)}
+        graph.layers.append(FloatLayer(Dense, f"fc{number}", (source,), reals))
+        kind, source = (Softmax, "softmax") if number == len(layers) else (ReLU, f"relu{number}")
+        graph.layers.append(FloatLayer(kind, source, (f"fc{number}",)))
+    return graph
 
 
 def main() -> None:
@@ -71,7 +67,7 @@ def main() -> None:
     layers = train(x[:DIGITS_TRAINING_ROWS], labels[:DIGITS_TRAINING_ROWS])
     right = activations(layers, x)[-1].argmax(axis=1) == labels
     path = Path(sys.argv[1]) if len(sys.argv) > 1 else DIGITS_CLASSIFIER
-    onnx.save(to_onnx(layers), path)
+    write_onnx(to_graph(layers), path)
     print(f"Wrote {path}: {right[DIGITS_TRAINING_ROWS:].mean():.2%} right on the held-out images")
 
 

@@ -1,15 +1,20 @@
 """The cast: round on the exact value, then handle overflow. This is its only implementation.
 
 `plan_cast` turns a format into constants and works out, from the range of the source, whether overflow can happen
-at all and how wide a machine word the cast needs. The helpers below apply those constants to vectors.
+at all and how wide a machine word the cast needs. The helpers below apply those constants to vectors
+or to single words.
 """
 
+import math
 from typing import NamedTuple
 
-from fpga_models.arithmetic.format import Format
+from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.arithmetic.modes import Overflow, Rounding
-from fpga_models.compiler.jit import inlined
-from fpga_models.compiler.lanes import Lanes, any_lane, maximum, minimum, where
+from fpga_models.compiler.jit import inlined, kernel
+from fpga_models.compiler.lanes import Lanes, Words, any_lane, element, maximum, minimum, where
+
+GUARD_BITS = 2  # a half bit and a sticky bit: all that any rounding mode needs to know of a fraction
+_MOST_HALVES = 1 << 60  # `cast_real` holds its values to this, far outside any word that it can serve
 
 FITS, CLAMP, WRAP, ZERO, MIRROR = range(5)
 _HANDLING = {
@@ -88,6 +93,11 @@ def plan_cast(source: Span | Format, target: Format) -> CastPlan:
     return CastPlan(cast, rounded, Span(low, high, target.frac_bits), max(peak, high - low + 1))
 
 
+def plan_real_cast(target: Format) -> Cast:
+    """The constants for `cast_real`. The target may have up to 52 bits."""
+    return plan_cast(Span(-2 * _MOST_HALVES, 2 * _MOST_HALVES, target.frac_bits + GUARD_BITS), target).cast
+
+
 def _nudges(rounding: Rounding, dropped_bits: int) -> tuple[int, int, int]:
     if not dropped_bits:
         return 0, 0, 0
@@ -101,6 +111,16 @@ def _nudges(rounding: Rounding, dropped_bits: int) -> tuple[int, int, int]:
         Rounding.RND_INF: (half, -1, 0),
         Rounding.RND_CONV: (half - 1, 0, 1),
     }[rounding]
+
+
+@inlined
+def cast_at(casts: Words, row: int) -> Cast:
+    """One row of a table of casts, by value, so that it stays in registers."""
+    at = 8 * row
+    return Cast(
+        element(casts, at), element(casts, at + 1), element(casts, at + 2), element(casts, at + 3),
+        element(casts, at + 4), element(casts, at + 5), element(casts, at + 6), element(casts, at + 7),
+    )  # fmt: skip
 
 
 @inlined
@@ -139,6 +159,13 @@ def cast_code(value: Lanes, cast: Cast) -> tuple[Lanes, Lanes]:
             differs = ((floored >> 1) ^ word) & (cast.high + 1)
             word = where((word != rounded) & (differs != 0), word ^ -1, word)
     return word, word ^ rounded
+
+
+@kernel
+def cast_real(codes: float, casts: Codes, row: int) -> int:
+    """Casts a real number of least significant bits, by a row of `plan_real_cast` constants."""
+    halves = min(max(2 * codes, -_MOST_HALVES), _MOST_HALVES)
+    return int(cast_code(math.floor(halves) + math.ceil(halves), cast_at(casts, row))[0])
 
 
 @inlined

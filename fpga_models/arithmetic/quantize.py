@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fpga_models.arithmetic import notation
-from fpga_models.arithmetic.cast import Cast, CastPlan, Span, cast_code, plan_cast
+from fpga_models.arithmetic.cast import GUARD_BITS, Cast, CastPlan, Span, cast_code, plan_cast
 from fpga_models.arithmetic.format import MOST_INT_BITS, Format
 from fpga_models.compiler.jit import for_kernel, for_lane, kernel, lane_for
 from fpga_models.compiler.lanes import Words, lane_count, load, new_tile, splat, store, total, where
 from fpga_models.errors import InputError, whole_number
-
-GUARD_BITS = 2  # a half bit and a sticky bit: all that any rounding mode needs to know of a fraction
 
 
 class Quantized(NamedTuple):

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import DTypeLike, NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -58,6 +58,20 @@ def inlined(function: Function) -> Function:
     return register_jitable(forceinline=True, **_OPTIONS)(function)  # type: ignore[no-any-return]
 
 
+def inlined_or(if_none: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Like `inlined`, but where the helper's first argument is None, `if_none` is compiled in its place."""
+
+    def register(function: Function) -> Function:
+        @functools.wraps(function)
+        def choose(first: Any, *_: Any) -> Any:
+            return if_none if first == numba.none else function
+
+        overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
+        return function
+
+    return register
+
+
 def subroutine(function: Function) -> Function:
     """Marks a helper that is compiled once and called. It starts with `stay_out_of_line()`."""
     return numba.njit(function, forceinline=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)  # type: ignore[no-any-return]
@@ -77,6 +91,11 @@ def stay_out_of_line(_typing_context: Any) -> Any:
 def lane_for(peak: int) -> np.dtype[Any]:
     """The narrowest word that holds every integer from `-peak` to `peak`: int32, int64 or a Python integer."""
     return np.dtype(np.int32 if peak < 1 << 31 else np.int64 if peak < 1 << 63 else object)
+
+
+def record(integers: str, reals: str = "") -> np.dtype[Any]:
+    """The row of a table that kernels read by field name: int64 fields, then float64 ones."""
+    return np.dtype([(name, np.int64) for name in integers.split()] + [(name, float) for name in reals.split()])
 
 
 def for_kernel(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:

@@ -4,6 +4,8 @@ A tile is a 2-D array with one row per signal and one column (lane) per input. `
 supports the integer operators, and stays in the tile's word size, where Numba's own arithmetic would widen every
 step to 64 bits. LLVM maps the vectors onto whatever the processor has.
 
+Tiles of float64 work too, with the arithmetic and comparisons but not the bitwise operators.
+
 Each function here has a Python body, which defines it, and a compiled form. Compiled code checks no bounds.
 """
 
@@ -26,7 +28,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _LANES = {16: 16, 32: 32, 64: 16}
 TURNED_ROWS = 8
 _CACHE_LINE = 64
-_INDEX = ir.IntType(32)
+_INDEX, _REAL = ir.IntType(32), ir.DoubleType()
 
 
 def lane_count(lane: np.dtype[Any]) -> int:
@@ -43,23 +45,37 @@ def new_tile(rows: int, lane: np.dtype[Any], allocate: Callable[..., Words] = np
 
 
 class _Vector(types.Type):
-    def __init__(self, bits: int, count: int) -> None:
-        self.bits, self.count = bits, count
-        super().__init__(f"Vector({count} x int{bits})")
+    def __init__(self, bits: int, count: int, *, real: bool = False) -> None:
+        self.bits, self.count, self.real = bits, count, real
+        super().__init__(f"Vector({count} x {'float' if real else 'int'}{bits})")
 
 
 @register_model(_Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(ir.IntType(vector.bits), vector.count))
+        word = _REAL if vector.real else ir.IntType(vector.bits)
+        super().__init__(manager, vector, ir.VectorType(word, vector.count))
 
 
 def _row_of(tile: Any, *_: Any) -> _Vector:
-    return _Vector(tile.dtype.bitwidth, _LANES[tile.dtype.bitwidth])
+    return _Vector(tile.dtype.bitwidth, _LANES[tile.dtype.bitwidth], real=isinstance(tile.dtype, types.Float))
+
+
+def _scalar_of(words: Any, *_: Any) -> Any:
+    real = words.real if isinstance(words, _Vector) else words.dtype == types.float64
+    return types.float64 if real else types.int64
 
 
 def _last_vector(*operands: Any) -> _Vector | None:
     return next((each for each in reversed(operands) if isinstance(each, _Vector)), None)
+
+
+def _gathered(words: Any, indices: _Vector) -> _Vector:
+    return _row_of(words) if words.dtype == types.float64 else indices
+
+
+def _vector_or_word(*operands: Any) -> Any:
+    return _last_vector(*operands) or types.int64
 
 
 def _mask(*operands: Any) -> _Vector | None:
@@ -67,7 +83,13 @@ def _mask(*operands: Any) -> _Vector | None:
     return vector and _Vector(1, vector.count)
 
 
+def _is_real(kind: Any) -> bool:
+    return bool(getattr(kind, "element", kind) == _REAL)
+
+
 def _resize(builder: Any, value: Any, to: Any) -> Any:
+    if _is_real(to):
+        return value if _is_real(value.type) else builder.sitofp(value, to)
     old, new = (getattr(each, "element", each).width for each in (value.type, to))
     return value if old == new else builder.sext(value, to) if old < new else builder.trunc(value, to)
 
@@ -115,27 +137,33 @@ def _compiled(
     return register
 
 
-_V, _I, _A = _Vector, types.Integer, types.Array
-_PAIRS = (_V, _V), (_V, _I), (_I, _V)
+_V, _I, _F, _A = _Vector, types.Integer, types.Float, types.Array
+_PAIRS = (_V, _V), (_V, _I), (_I, _V), (_V, _F), (_F, _V)
 
 
 def _lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
-    def on_vectors(builder: Any, _result: Any, *values: Any) -> Any:
-        kind = next(each.type for each in reversed(values) if isinstance(each.type, ir.VectorType))
+    def on_vectors(builder: Any, result: Any, *values: Any) -> Any:
+        kind = next((each.type for each in reversed(values) if isinstance(each.type, ir.VectorType)), None)
+        if kind is None:
+            return emit(builder, *values[:-2], *(_resize(builder, each, result) for each in values[-2:]))
         return emit(builder, *(_spread(builder, each, kind) for each in values))
 
     return on_vectors
+
+
+def _arithmetic(instruction: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, "f" * _is_real(a.type) + instruction)(a, b)
 
 
 for _name, _instruction in {
     "add": "add", "sub": "sub", "mul": "mul", "and_": "and_", "or_": "or_", "xor": "xor",
     "lshift": "shl", "rshift": "ashr",
 }.items():  # fmt: skip
-    _compiled(_last_vector, _lanewise(getattr(ir.IRBuilder, _instruction)), *_PAIRS)(getattr(operator, _name))
+    _compiled(_last_vector, _lanewise(_arithmetic(_instruction)), *_PAIRS)(getattr(operator, _name))
 
 
 def _compare(sign: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.icmp_signed(sign, a, b)
+    return lambda builder, a, b: (builder.fcmp_ordered if _is_real(a.type) else builder.icmp_signed)(sign, a, b)
 
 
 for _name, _sign in {"lt": "<", "gt": ">", "eq": "==", "ne": "!="}.items():
@@ -145,6 +173,10 @@ for _name, _sign in {"lt": "<", "gt": ">", "eq": "==", "ne": "!="}.items():
 def _row_pointer(builder: Any, data: Any, row: Any, vector: Any) -> Any:
     row = _resize(builder, row, cgutils.intp_t)
     return builder.bitcast(builder.gep(data, [builder.mul(row, row.type(vector.count))]), vector.as_pointer())
+
+
+def _emit_lane_count(_builder: Any, result: Any, data: Any) -> Any:
+    return result(_LANES[getattr(data.type.pointee, "width", 64)])
 
 
 def _emit_store(builder: Any, nothing: Any, data: Any, row: Any, value: Any) -> Any:
@@ -202,6 +234,8 @@ def _emit_transpose(builder: Any, nothing: Any, source: Any, starts: Any, target
 
 
 def _emit_low_half(builder: Any, vector: Any, value: Any) -> Any:
+    if _is_real(vector):
+        return value
     return _resize(builder, _resize(builder, value, ir.VectorType(_INDEX, vector.count)), vector)
 
 
@@ -226,6 +260,11 @@ def _emit_keep_rolled(builder: Any, nothing: Any, _tile: Any) -> Any:
 def _reduce(operation: str) -> Callable[..., Any]:
     def emit(builder: Any, result: Any, value: Any) -> Any:
         kind = value.type
+        if _is_real(kind):  # Halving fixes the order of the additions, and so the last bit, on every processor.
+            while (half := value.type.count // 2) > 0:
+                a, b = (_pick(builder, value, range(k, k + half)) for k in (0, half))
+                value = builder.fadd(a, b) if operation == "add" else _choose(">")(builder, None, a, b)
+            return builder.extract_element(value, _INDEX(0))
         name = f"llvm.vector.reduce.{operation}.v{kind.count}i{kind.element.width}"
         function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind.element, [kind]), name)
         return _resize(builder, builder.call(function, [value]), result)
@@ -234,7 +273,7 @@ def _reduce(operation: str) -> Callable[..., Any]:
 
 
 def _choose(sign: str) -> Callable[..., Any]:
-    return _lanewise(lambda builder, a, b: builder.select(builder.icmp_signed(sign, a, b), a, b))
+    return _lanewise(lambda builder, a, b: builder.select(_compare(sign)(builder, a, b), a, b))
 
 
 @_compiled(_row_of, lambda b, vector, data, row: b.load(_row_pointer(b, data, row, vector), align=2), (_A, _I))
@@ -249,13 +288,13 @@ def store(tile: Words, row: int, value: Lanes) -> None:
     tile[row] = value
 
 
-@_compiled(_row_of, lambda b, vector, _data, value: _spread(b, value, vector), (_A, _I))
-def splat(tile: Words, value: int) -> Lanes:
+@_compiled(_row_of, lambda b, vector, _data, value: _spread(b, value, vector), (_A, _I), (_A, _F))
+def splat(tile: Words, value: float) -> Lanes:
     """A row for `tile` with `value` in every lane."""
     return np.full(tile.shape[1], value, tile.dtype)
 
 
-@_compiled(lambda _: types.int64, lambda _b, result, data: result(_LANES[data.type.pointee.width]), (_A,))
+@_compiled(lambda _: types.int64, _emit_lane_count, (_A,))
 def lanes_of(tile: Words) -> int:
     """The number of lanes, as a constant that loops can be unrolled over."""
     return int(tile.shape[1])
@@ -267,19 +306,19 @@ def lane_numbers(tile: Words) -> Lanes:
     return np.arange(tile.shape[1]).astype(tile.dtype)
 
 
-@_compiled(lambda *_: types.int64, _emit_element, (_A, _I))
+@_compiled(_scalar_of, _emit_element, (_A, _I))
 def element(words: Words, index: int) -> Any:
     """The word at a flat, non-negative index, without the cost of Numba's test for a negative one."""
     return words.flat[index]
 
 
-@_compiled(lambda *_: types.none, _emit_put, (_A, _I, _I))
-def put(words: Words, index: int, value: int) -> None:
+@_compiled(lambda *_: types.none, _emit_put, (_A, _I, _I), (_A, _I, _F))
+def put(words: Words, index: int, value: float) -> None:
     """Writes the word at a flat, non-negative index."""
     words.flat[index] = value
 
 
-@_compiled(_last_vector, _emit_gather, (_A, _V))
+@_compiled(_gathered, _emit_gather, (_A, _V))
 def gather(words: Words, indices: Lanes) -> Lanes:
     """The word at each lane's flat index."""
     return words.take(indices.astype(np.intp))
@@ -292,19 +331,19 @@ def turn(source: Words, starts: Lanes, tile: Words) -> None:
         tile[row] = gather(source, starts + row)
 
 
-@_compiled(_last_vector, _lanewise(ir.IRBuilder.select), *((_V, *pair) for pair in _PAIRS))
+@_compiled(_vector_or_word, _lanewise(ir.IRBuilder.select), *((_V, *pair) for pair in _PAIRS), (types.Boolean, _I, _I))
 def where(condition: Lanes, if_true: Lanes, if_false: Lanes) -> Lanes:
-    """Per lane, one of two values. At least one of them is a vector."""
+    """Per lane, one of two values: at least one a vector, or under a plain condition, two integers."""
     return np.where(condition, if_true, if_false)
 
 
-@_compiled(_last_vector, _choose("<"), *_PAIRS)
+@_compiled(_vector_or_word, _choose("<"), *_PAIRS, (_I, _I))
 def minimum(a: Lanes, b: Lanes) -> Lanes:
     """Per lane, the smaller value."""
     return np.minimum(a, b)
 
 
-@_compiled(_last_vector, _choose(">"), *_PAIRS)
+@_compiled(_vector_or_word, _choose(">"), *_PAIRS, (_I, _I))
 def maximum(a: Lanes, b: Lanes) -> Lanes:
     """Per lane, the larger value."""
     return np.maximum(a, b)
@@ -331,13 +370,13 @@ def any_lane(condition: Lanes) -> bool:
     return bool(condition.any())
 
 
-@_compiled(lambda _: types.int64, _reduce("add"), (_V,))
+@_compiled(_scalar_of, _reduce("add"), (_V,))
 def total(value: Lanes) -> Any:
     """The sum of the lanes, which must fit one lane."""
     return value.sum()
 
 
-@_compiled(lambda _: types.int64, _reduce("smax"), (_V,))
+@_compiled(_scalar_of, _reduce("smax"), (_V,))
 def highest(value: Lanes) -> Any:
     """The largest lane."""
     return value.max()

@@ -1,7 +1,7 @@
 """The protocol that campaigns are written against. A network, a trainer and a memory all look like this."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
@@ -39,6 +39,21 @@ class Tally(NamedTuple):
     verdicts: NDArray[Any]
     errors: NDArray[Any] | None
     by_input: NDArray[Any]
+
+
+class Hazard(NamedTuple):
+    """Faults of one kind that are drawn afresh at each step of a run: each unit at a `rate`, or `count` units.
+
+    Attributes:
+        exposed: Targets, each with its units per word and its effects: for each unit in turn, equally many variants,
+            of which a fault takes one at random.
+        key: Fixes the draws.
+    """
+
+    exposed: Sequence[tuple[Target, int, Effect]]
+    rate: float
+    count: int  # type: ignore[assignment]
+    key: int
 
 
 class Sweep(Protocol):
@@ -91,8 +106,9 @@ class Response(Protocol):
 class Faultable(Protocol):
     """Hardware that lists its fault sites and runs under a set of faults.
 
-    A stimulus is one row of integers that fixes one independent run: a network's input codes, a memory's query and
-    noise seed, a trainer's seed. The same stimulus and faults always give the same response.
+    A stimulus is one row of integers that fixes one independent run: a network's input codes, those on which a
+    trainer's result is tried, or a memory's query and noise seed. The same stimulus and faults always give the same
+    response.
     """
 
     @property
@@ -124,9 +140,26 @@ class Faultable(Protocol):
         """Its shortcut for single faults at `target`, if it has one."""
 
 
+@runtime_checkable
+class Stepped(Protocol):
+    """`Faultable` hardware whose run takes many steps, so that a transient fault lasts for only one of them."""
+
+    @property
+    def setup_cost(self) -> int:
+        """In the units of `run_cost`, the work that each set of faults takes before any stimulus runs."""
+
+    def exposed(self, hazards: Sequence[Hazard]) -> Faultable:
+        """The same hardware under `hazards`. Its responses also count the faults that were drawn, as `transients`."""
+
+
 def pieces(count: int, most: int) -> Iterator[range]:
     """`range(count)` cut into consecutive ranges of at most `most`."""
     return (range(start, min(start + most, count)) for start in range(0, count, most))
+
+
+def setup_cost(model: Faultable) -> int:
+    """`Stepped.setup_cost`, or 0."""
+    return model.setup_cost if isinstance(model, Stepped) else 0
 
 
 def run_cost(model: Faultable) -> int:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fpga_models.compiler.jit import lane_for
 from fpga_models.faults.criteria import CHANGED, CRITICAL, Criterion, Custom, decide, judge
-from fpga_models.faults.protocol import Batch, Faultable, Tally, pieces, run_cost
+from fpga_models.faults.protocol import Batch, Faultable, Tally, pieces, run_cost, setup_cost
 from fpga_models.faults.sets import FaultSets
 from fpga_models.faults.sites import Effect, Target
 
@@ -28,10 +28,13 @@ class Rerun:
         self._clean = model.run_raw(stimuli).raw
         runs = min(_OUTPUTS_PER_BATCH // self._clean.shape[1], _WORK_PER_BATCH // run_cost(model))
         self._pairs = max(runs // len(patterns.keep), 1)
+        self._setup = setup_cost(model) * len(patterns.keep)
 
     def batches(self) -> Iterator[Batch]:
-        inputs = min(len(self._stimuli), max(self._pairs, 32), 1 << 14)
-        blocks = pieces(len(self._stimuli), inputs), pieces(self._words, max(self._pairs // inputs, 1))
+        # Work that a fault costs whatever the inputs is not to be repeated for each few of them.
+        inputs = min(len(self._stimuli), 1 << 14 if self._setup else max(self._pairs, 32), 1 << 14)
+        words = min(self._pairs // inputs, _WORK_PER_BATCH // max(self._setup, 1))
+        blocks = pieces(len(self._stimuli), inputs), pieces(self._words, max(words, 1))
         return itertools.starmap(Batch, itertools.product(*blocks))
 
     def run(self, batch: Batch) -> Tally:

@@ -11,6 +11,7 @@ from fpga_models.errors import InputError, blame
 from fpga_models.faults.sites import Effect, Site, Target
 
 Indices = NDArray[np.intp]
+FREE, STUCK, DEAD = range(3)  # the ranks of faults that force no bit, some bits, and a whole word
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,21 @@ class FaultSets(NamedTuple):
         """The sets from `first` up to `stop`, numbered from 0."""
         kept = self.take((first <= self.owner) & (self.owner < stop))
         return kept._replace(sets=stop - first, owner=kept.owner - first)
+
+    def listed(self, targets: Sequence[Target], kinds: Sequence[str] | None = None) -> list[Faults]:
+        """The faults of all sets together, as users list them. `kinds` has a name for each target."""
+        parts = ((number, self.take(self.target == number)) for number in np.unique(self.target))
+        return [
+            Faults(
+                targets[n].site.name, own.word, *own.effect, targets[n].on_operand, kinds[n] if kinds else Faults.kind
+            )
+            for n, own in parts
+        ]
+
+    def ranks(self, targets: Sequence[Target]) -> NDArray[np.int8]:
+        """Each fault's turn among those on its word: stuck bits have the last say, and a dead word the very last."""
+        all_ones = np.array([-1 if each.format.signed else each.format.max_raw for each in targets], np.int64)
+        return np.asarray((self.effect.keep != all_ones[self.target]).astype(np.int8) + (self.effect.keep == 0))
 
     def occupied(self) -> tuple[Indices, "FaultSets"]:
         """The numbers of the sets that hold any fault, and those sets alone."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fpga_models.arithmetic.cast import Cast, cast_code, round_code
+from fpga_models.arithmetic.cast import cast_code, cast_real, round_code
 from fpga_models.arithmetic.format import Codes
-from fpga_models.compiler.jit import inlined, kernel
+from fpga_models.compiler.jit import inlined
 from fpga_models.compiler.lanes import Lanes, Words, element, lanes_of, load, put, splat, store
 from fpga_models.network.layers.dense_kernels import finish_sum, first_sum, sums_of
 from fpga_models.network.program import DENSE_PAIRED, SOFTMAX, Program, step_at
@@ -18,7 +18,6 @@ SIGNAL, STEP_SHIFT, NODE_SHIFT, POSITION_SHIFT = 1 << 62, 46, 24, 2
 OPERAND, PRODUCT, ACCUM = range(3)
 RESULT = (1 << NODE_SHIFT) - 1
 MOST_WORDS = 1 << 21  # per layer: what the fields of a key have room for
-MOST_HALVES = 1 << 60  # scaled values are held to this, far outside any word that can be scaled
 
 
 class Events(NamedTuple):
@@ -28,7 +27,6 @@ class Events(NamedTuple):
         gain, offset: Empty if no fault scales. `offset` is in codes.
         casts, cast: The casts that follow a scaling, and each fault's row of them.
         struck: Receives each fault's word before and after, in the first lane.
-        wide: Scratch for scaling.
     """
 
     starts: Codes
@@ -40,17 +38,6 @@ class Events(NamedTuple):
     casts: Codes
     cast: Codes
     struck: Codes
-    wide: Codes
-
-
-@kernel
-def _rescale(wide: Codes, count: int, gain: float, offset: float, c: Codes) -> None:
-    """Scales and casts the first `count` words, by way of two guard bits as `quantize` does."""
-    for lane in range(count):
-        halves = min(max(2 * (element(wide, lane) * gain + offset), -MOST_HALVES), MOST_HALVES)
-        put(wide, lane, int(np.floor(halves)) + int(np.ceil(halves)))
-    for row in range((count + lanes_of(wide) - 1) // lanes_of(wide)):
-        store(wide, row, cast_code(load(wide, row), Cast(c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7]))[0])
 
 
 @inlined
@@ -61,10 +48,8 @@ def _hit(value: Lanes, events: Events, at: int, spare: Words, lanes: int) -> Lan
     store(spare, 0, (value & element(events.keep, at)) ^ element(events.flip, at))
     if len(events.gain) and (events.gain[at] != 1 or events.offset[at] != 0):
         for lane in range(lanes):
-            put(events.wide, lane, element(spare, lane))
-        _rescale(events.wide, lanes, events.gain[at], events.offset[at], events.casts[events.cast[at]])
-        for lane in range(lanes):
-            put(spare, lane, int(element(events.wide, lane)))
+            scaled = element(spare, lane) * events.gain[at] + events.offset[at]
+            put(spare, lane, cast_real(scaled, events.casts, events.cast[at]))
     events.struck[at, 1] = element(spare, 0)
     return load(spare, 0)
 

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +20,7 @@ from fpga_models.network.events import MOST_WORDS
 from fpga_models.network.inputs import INPUT, Input
 from fpga_models.network.layers.base import Context, Layer, Reals, Signal
 from fpga_models.network.layers.dense import Dense
-from fpga_models.network.layers.pointwise import Sigmoid
+from fpga_models.network.layers.pointwise import PiecewiseSigmoid, Sigmoid
 from fpga_models.network.layers.softmax import Softmax
 from fpga_models.network.program import Linked, Lowered, link
 from fpga_models.network.runner import NetworkRunner, Place, locate
@@ -40,6 +40,7 @@ class Output:
         overflows: For each layer, the number of words that did not fit their format: its computed words over all
             inputs, plus its stored words once. Faults inside a sum are left out of the count.
         struck: For a run of one input under faults, each fault's word before and after it acted.
+        transients: For a trainer's run, the number of transient faults that struck it.
     """
 
     raw: Codes
@@ -47,6 +48,7 @@ class Output:
     overflows: Mapping[str, int]
     layers: Mapping[str, Codes] = field(default_factory=dict)
     struck: Codes = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    transients: int = 0
 
     @property
     def real(self) -> NDArray[np.float64]:
@@ -65,17 +67,19 @@ class Network:
 
     Attributes:
         layers: By name.
+        classifies: It was trained to choose a class, even if its last layer does not show that.
         signals: The size and format of each layer's result, the input's included.
         sites: The fault sites by name.
+        codes: By layer and role, its stored words.
         stored_overflows: By `<layer>.<role>`, the number of parameters or table entries that did not fit their format.
     """
 
-    def __init__(self, input: Input, layers: Sequence[Layer]) -> None:
-        self.input = input
+    def __init__(self, input: Input, layers: Sequence[Layer], *, classifies: bool = False) -> None:
+        self.input, self.classifies = input, classifies
         self.layers = {layer.name: layer for layer in layers}
         self.signals = {INPUT: Signal(input.size, input.result)}
         self.stored_overflows: dict[str, int] = {}
-        self._codes: dict[str, dict[str, Codes]] = {}
+        self.codes: dict[str, dict[str, Codes]] = {}
         self._lowered = {INPUT: Lowered(None, [])}
         for layer in layers:
             with blame(f"layer {layer.name!r}"):
@@ -95,17 +99,17 @@ class Network:
     def fingerprint(self) -> str:
         """A hash of the layers' names, formats, settings and stored words."""
         digest = hashlib.sha256(repr((self.signals, self.layers)).encode())
-        for codes in self._codes.values():
+        for codes in self.codes.values():
             digest.update(b"".join(each.astype("<i8").tobytes() for each in codes.values()))
         return digest.hexdigest()
 
     @property
     def natural_criterion(self) -> Criterion | None:
-        """The argmax after a softmax, and 0.5 after a single sigmoid."""
-        last, single = self.layers.get(self.output_name), self.signals[self.output_name].size == 1
-        if isinstance(last, Softmax) and not single:
-            return Argmax()
-        return Threshold(0.5) if isinstance(last, Sigmoid) and single else None
+        """For a classifier, or after a softmax or a single sigmoid: the argmax, or 0.5 for a single output."""
+        last = self.layers.get(self.output_name)
+        if self.signals[self.output_name].size == 1:
+            return Threshold(0.5) if self.classifies or isinstance(last, Sigmoid | PiecewiseSigmoid) else None
+        return Argmax() if self.classifies or isinstance(last, Softmax) else None
 
     def before_softmax(self) -> "Network":
         """This network without its final softmax, so that its outputs are the logits."""
@@ -129,24 +133,27 @@ class Network:
 
     def run_float(self, x: Any) -> Reals:
         """The outputs of the float model that the network was made from, in float64."""
-        reals, outputs = self.input.check_reals(x), []
+        return np.concatenate([values[self.output_name] for values in self.trace_float(x)])
+
+    def trace_float(self, x: Any) -> Iterator[dict[str, Reals]]:
+        """For some inputs at a time, the float model's values after each layer."""
+        reals = self.input.check_reals(x)
         for part in pieces(len(reals), _FLOAT_INPUTS_AT_ONCE):
             values: dict[str, Reals] = {INPUT: reals[part.start : part.stop].astype(np.float64)}
             for name, layer in self.layers.items():
                 values[name] = layer.run_float(*(values[source] for source in layer.sources))
-            outputs.append(values[self.output_name])
-        return np.concatenate(outputs)
+            yield values
 
     def runner(self, targets: Sequence[Target]) -> NetworkRunner:
         """Prepares for many sets of faults at `targets`."""
-        linked = self._link(targets)
-        return NetworkRunner(linked, targets, [self._locate(linked, target) for target in targets])
+        linked = self.link(targets)
+        return NetworkRunner(linked, targets, [self.locate(linked, target) for target in targets])
 
     def shortcut(self, stimuli: NDArray[Any], target: Target, rule: Rule) -> Shortcut | None:
         """The shortcut for single masks at `target`, if it has one."""
         output = self.output_format
-        linked = self._link([target], single=True, least_peak=output.max_raw - output.min_raw)
-        place = self._locate(linked, target)
+        linked = self.link([target], single=True, least_peak=output.max_raw - output.min_raw)
+        place = self.locate(linked, target)
         route = plan_route(linked, target, place, self.signals[target.site.layer].format, rule)
         return None if route is None else NetworkShortcut(linked, stimuli, target, place.words, route)
 
@@ -168,13 +175,13 @@ class Network:
             most=MOST_WORDS,
         )
         stored = layer.stored_words(source)
-        self._codes[layer.name] = {role: words.raw.astype(np.int64) for role, words in stored.items()}
+        self.codes[layer.name] = {role: words.raw.astype(np.int64) for role, words in stored.items()}
         self.stored_overflows |= {f"{layer.name}.{role}": w.overflows for role, w in stored.items() if w.overflows}
         self._lowered[layer.name] = self._lower(layer, frozenset(), single=False)
 
     def _sites_of(self, name: str) -> Iterable[Site]:
         if layer := self.layers.get(name):
-            yield from layer.sites(self.signals[layer.sources[0]], self._codes[name])
+            yield from layer.sites(self.signals[layer.sources[0]], self.codes[name])
         size, fmt = self.signals[name]
         feeds_dense = any(isinstance(each, Dense) and name in each.sources for each in self.layers.values())
         hidden = feeds_dense and self._follows_dense(name)
@@ -185,10 +192,10 @@ class Network:
         return layer is not None and (isinstance(layer, Dense) or any(map(self._follows_dense, layer.sources)))
 
     def _lower(self, layer: Layer, exposed: frozenset[str], *, single: bool) -> Lowered:
-        context = Context(self.signals[layer.sources[0]], self._codes[layer.name], exposed, single)
+        context = Context(self.signals[layer.sources[0]], self.codes[layer.name], exposed, single)
         return Lowered(layer.sources[0], layer.lower(context))
 
-    def _link(self, targets: Sequence[Target], *, single: bool = False, least_peak: int = 0) -> Linked:
+    def link(self, targets: Sequence[Target], *, single: bool = False, least_peak: int = 0) -> Linked:
         """A program that is exact whatever words faults put at `targets`."""
         lowered = dict(self._lowered)
         for name, layer in self.layers.items():
@@ -199,7 +206,8 @@ class Network:
         formats = [self.input.result, *(target.format for target in targets)]
         return link(lowered, self.input.size, max(least_peak, *(Span.of(fmt).peak for fmt in formats)))
 
-    def _locate(self, linked: Linked, target: Target) -> Place:
+    def locate(self, linked: Linked, target: Target) -> Place:
+        """Where `target` is in a program that `link` made."""
         site = target.site
         words = np.arange(site.size).reshape(site.shape)
         return locate(

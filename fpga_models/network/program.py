@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fpga_models.arithmetic.cast import Cast
+from fpga_models.arithmetic.cast import Cast, cast_at
 from fpga_models.compiler.jit import inlined, lane_for
 from fpga_models.compiler.lanes import Words, element, new_tile
 
 # Kinds of step. Those before SOFTMAX map each word on its own; those after it are ways to do a dense layer.
-RELU, AFFINE, LOOKUP, SOFTMAX, DENSE_PAIRED, DENSE_SUMMED, DENSE_SERIAL = range(7)
+RELU, AFFINE, LOOKUP, PIECEWISE, SOFTMAX, DENSE_PAIRED, DENSE_SUMMED, DENSE_SERIAL = range(8)
 
 
 class Operation(NamedTuple):
@@ -137,9 +137,8 @@ def step_at(program: Program, index: int) -> Step:
 
 @inlined
 def cast_of(program: Program, step: Step, position: int) -> Cast:
-    """One of a step's casts, by value, so that it stays in registers."""
-    row = program.casts[step.first_cast + position]
-    return Cast(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7])
+    """One of a step's casts."""
+    return cast_at(program.casts, step.first_cast + position)
 
 
 @inlined

@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fpga_models.arithmetic.cast import Cast, Span, plan_cast
 from fpga_models.arithmetic.format import Codes
-from fpga_models.arithmetic.quantize import GUARD_BITS
 from fpga_models.compiler.jit import for_kernel, for_lane
-from fpga_models.compiler.lanes import lane_count, new_tile
 from fpga_models.faults.protocol import pieces
 from fpga_models.faults.sets import FaultSets, Indices
-from fpga_models.faults.sites import WIDEST_SCALED, Target
+from fpga_models.faults.sites import Target
+from fpga_models.faults.strikes import scaling_casts
 from fpga_models.network import events
 from fpga_models.network.interpreter import run_sets
 from fpga_models.network.program import Linked
@@ -64,8 +62,8 @@ class NetworkRunner:
         self._keys = np.concatenate([np.zeros(0, np.int64), *(_keys(linked, place) for place in places)])
         self._first_key = np.cumsum([0, *(place.words.size for place in places)])
         self._codes_per_unit = np.array([2.0**target.format.frac_bits for target in targets])
-        self._all_ones = np.array([-1 if each.format.signed else each.format.max_raw for each in targets], np.int64)
-        self._casts = np.array([_scaling_cast(target) for target in targets], np.int64).reshape(-1, len(Cast._fields))
+        self._targets = targets
+        self._casts = scaling_casts(targets)
         self._no_events = self._events(FaultSets.join(1, []))[0]
 
     def run(self, stimuli: NDArray[Any], faults: FaultSets, *, paired: bool = False) -> Codes:
@@ -94,13 +92,10 @@ class NetworkRunner:
     def _events(self, faults: FaultSets) -> tuple[events.Events, Indices]:
         keys = self._keys[self._first_key[faults.target] + faults.word]
         # Stored words may change in any order, and sorting them would cost more than changing them.
-        # Whatever else happens to a word, its stuck bits have the last say, and a wholly dead word the very last.
-        keep = faults.effect.keep
-        forcing = (keep != self._all_ones[faults.target]).astype(np.int8) + (keep == 0)
-        order = np.lexsort((forcing, keys * (keys >= events.SIGNAL), faults.owner))
+        order = np.lexsort((faults.ranks(self._targets), keys * (keys >= events.SIGNAL), faults.owner))
         starts = np.concatenate([[0], np.cumsum(np.bincount(faults.owner, minlength=faults.sets))])
         effect, scaled = faults.effect, order[: len(order) * faults.effect.scales]
-        target, wide = faults.target[scaled], np.dtype(np.int64)
+        target = faults.target[scaled]
         return events.Events(
             starts,
             keys[order],
@@ -111,7 +106,6 @@ class NetworkRunner:
             self._casts,
             target,
             np.zeros((len(order), 2), np.int64),
-            new_tile(lane_count(self.linked.lane) // lane_count(wide), wide),
         ), order
 
 
@@ -128,8 +122,3 @@ def _keys(linked: Linked, place: Place) -> Codes:
     keys = np.empty(place.words.size, np.int64)
     keys[place.words] = within + (place.step + 1 << events.STEP_SHIFT)
     return keys
-
-
-def _scaling_cast(target: Target) -> Cast:
-    fmt, most = target.format, 2 * events.MOST_HALVES
-    return plan_cast(Span(-most, most, fmt.frac_bits + GUARD_BITS), fmt).cast if fmt.width <= WIDEST_SCALED else Cast()

@@ -12,11 +12,12 @@ from fpga_models.faults.criteria import Custom
 from fpga_models.faults.protocol import Batch, Faultable, Sweep, Tally
 from fpga_models.faults.rerun import Rerun
 from fpga_models.faults.sites import Site
-from hwfault.campaigns.experiment import Experiment, Settings, open_store
+from hwfault.campaigns.experiment import Experiment, Settings
 from hwfault.execution.pool import open_pool
 from hwfault.faults.models import FaultModel
 from hwfault.results.description import Description
 from hwfault.results.exhaustive import Coverage, ExhaustiveResult, SiteCounts
+from hwfault.results.folder import open_store
 from hwfault.results.store import Chunk, Store
 
 Job = tuple[int, int, Batch]  # the number of the site, the number of the batch, and the batch
@@ -54,7 +55,7 @@ def describe_exhaustive(experiment: Experiment) -> Description:
 def run_exhaustive(experiment: Experiment, settings: Settings) -> ExhaustiveResult:
     """Runs whatever the output folder does not hold yet, and exports nothing."""
     description = describe_exhaustive(experiment)
-    store = open_store(description, settings)
+    store = open_store(description.to_json(), settings.output, overwrite=settings.overwrite)
     sweeps = _Sweeps([_plan(experiment, model, site) for model, site in experiment.chosen])
     counts = [SiteCounts.empty(each, description) for each in description.tried]
     coverage = [

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,8 +20,6 @@ from hwfault.faults.selection import select
 from hwfault.faults.spelling import spell_model
 from hwfault.importers.files import FilePath
 from hwfault.results.description import Description, FaultKind, Tried
-from hwfault.results.folder import claim
-from hwfault.results.store import STORE, Store
 from hwfault.statistics.stopping import check_confidence
 
 Progress: TypeAlias = Callable[[int, int], None]
@@ -174,13 +171,3 @@ class Experiment(Judge):
             faulty = Format(output.width, output.width, output.signed, overflow="SAT").quantize(moved)
             found.append(self.criterion.critical(clean, faulty[None], output))
         return found
-
-
-def open_store(description: Description, settings: Settings) -> Store:
-    """The store in the output folder, claimed for this campaign; with no folder, a temporary one."""
-    if settings.output is None:
-        return Store(None)
-    claim(settings.output, None if settings.overwrite else description.key, overwrite=settings.overwrite)
-    store = Store(Path(settings.output, STORE), create=True)
-    store.describe(description.to_json())
-    return store

@@ -9,12 +9,13 @@ import numpy as np
 
 from fpga_models.errors import InputError, one_or_more, real_number, whole_number
 from fpga_models.faults.protocol import Faultable
-from hwfault.campaigns.experiment import Experiment, Settings, open_store
+from hwfault.campaigns.experiment import Experiment, Settings
 from hwfault.campaigns.trials import Job, TrialPlan
 from hwfault.execution.pool import open_pool
 from hwfault.faults.models import Noise
 from hwfault.faults.sampling import Dose
 from hwfault.results.description import Description
+from hwfault.results.folder import open_store
 from hwfault.results.monte_carlo import MonteCarloResult
 from hwfault.results.requirement import Requirement
 from hwfault.results.store import Chunk, Store
@@ -104,7 +105,7 @@ def plan_trials(experiment: Experiment, sampling: Sampling) -> tuple[Description
 def run_monte_carlo(experiment: Experiment, settings: Settings, sampling: Sampling) -> MonteCarloResult:
     """Runs whatever trials the output folder does not hold yet, and exports nothing."""
     description, plan = plan_trials(experiment, sampling)
-    store = open_store(description, settings)
+    store = open_store(description.to_json(), settings.output, overwrite=settings.overwrite)
     _check_stored(plan, store, record_type(description))
     result = MonteCarloResult(description, store, plan)
     with open_pool(plan.run, settings.workers, settings.executor) as pool:

@@ -97,8 +97,19 @@ def replay_listed(judge: Judge, faults: Faults | str | Iterable[Faults | str], i
     return explain(judge, judge.model.run_raw(judge.stimuli, faults=listed).raw, lambda _: listed, input)
 
 
-def explain(judge: Judge, raw: Codes, faults_on: Callable[[int], list[Faults]], input: int | None) -> Replay:
-    """Explains the faulty outputs `raw`. `faults_on` gives the faults that were present for an input."""
+def explain(
+    judge: Judge,
+    raw: Codes,
+    faults_on: Callable[[int], list[Faults]],
+    input: int | None,
+    exposed: Faultable | None = None,
+) -> Replay:
+    """Explains the faulty outputs `raw`.
+
+    Args:
+        faults_on: Gives the faults that were present for an input.
+        exposed: The hardware under the trial's hazards, if it drew transient faults itself.
+    """
     model = judge.model
 
     def counts(inputs: slice) -> tuple[int, int]:
@@ -111,7 +122,8 @@ def explain(judge: Judge, raw: Codes, faults_on: Callable[[int], list[Faults]], 
         input = next(each for each in by_harm if not critical or counts(slice(each, each + 1))[1])
     input = whole_number("the input", input, least=0, most=len(raw) - 1)
     alone, faults = slice(input, input + 1), faults_on(input)
-    clean, faulty = (model.run_raw(judge.stimuli[alone], trace=True, faults=each) for each in ([], faults))
+    clean = model.run_raw(judge.stimuli[alone], trace=True)
+    faulty = (exposed or model).run_raw(judge.stimuli[alone], trace=True, faults=faults)
 
     struck = [(each, model.sites[each.site], int(word)) for each in faults for word in np.ravel(each.words)]
     words = [

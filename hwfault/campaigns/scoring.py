@@ -67,7 +67,9 @@ def choose_criterion(
         raise InputError(
             "the argmax of a single output never changes; give the level that decides (--threshold 0 for a logit)"
         )
-    labelled = outputs > 1 and targets is not None and class_labels(_checked(targets, shape), outputs) is not None
+    labelled = (
+        outputs > 1 and targets is not None and class_labels(checked_targets(targets, shape[0]), outputs) is not None
+    )
     return Argmax() if classify or labelled else ErrorSize()
 
 
@@ -84,7 +86,7 @@ def answers_for(targets: Any, shape: tuple[int, ...], criterion: Criterion, outp
     """The targets as class labels or as target values; empty if there are none, or they can be neither."""
     if targets is None:
         return Answers()
-    values, has_classes = _checked(targets, shape), criterion.rule(output).kind in (ARGMAX, THRESHOLD)
+    values, has_classes = checked_targets(targets, shape[0]), criterion.rule(output).kind in (ARGMAX, THRESHOLD)
     if has_classes and (classes := class_labels(values, shape[1])) is not None:
         return Answers(labels=classes.astype(np.int64))
     # Whole numbers other than 0 and 1 for a single sigmoid are labels in another convention, not values.
@@ -105,12 +107,13 @@ def score(raw: Codes, answers: Answers, criterion: Criterion, output: Format) ->
     return {"mse": float(np.mean(output.real(raw - answers.values) ** 2))} if len(answers.values) else {}
 
 
-def _checked(targets: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+def checked_targets(targets: Any, inputs: int) -> NDArray[Any]:
+    """Finite targets, a row for each of `inputs` inputs."""
     with blame("targets"):
         values = np.atleast_1d(real_array(targets))
         finite_range(values)
-    if len(values) != shape[0]:
-        raise InputError(f"there are {shape[0]} inputs but {len(values)} targets; give one target per input")
+    if len(values) != inputs:
+        raise InputError(f"there are {inputs} inputs but {len(values)} targets; give one target per input")
     return values.reshape(len(values), -1)
 
 

@@ -14,11 +14,11 @@ from fpga_models.arithmetic.format import Codes
 from fpga_models.errors import whole_number
 from fpga_models.faults.criteria import Custom
 from fpga_models.faults.measure import COLUMNS, Measures
-from fpga_models.faults.protocol import Shortcut, pieces, run_cost
+from fpga_models.faults.protocol import Faultable, Shortcut, Stepped, pieces, run_cost, setup_cost
 from fpga_models.faults.sets import Faults, FaultSets
 from hwfault.campaigns.experiment import Experiment
 from hwfault.campaigns.replay import Replay, explain
-from hwfault.faults.sampling import Dose, Population
+from hwfault.faults.sampling import Dose, Population, populations
 from hwfault.results.description import Description
 from hwfault.results.trials import to_records
 
@@ -44,18 +44,16 @@ class TrialPlan:
     def __init__(self, experiment: Experiment, description: Description, doses: Sequence[Dose], seed: int) -> None:
         self._experiment, self._doses, self._seed = experiment, doses, seed
         self._description = description
-        populations = [
-            Population(model, experiment.chosen) for model in dict.fromkeys(model for model, _ in experiment.chosen)
-        ]
+        everything = populations(experiment.chosen)
         self._permanent, self._transient = (
-            [each for each in populations if each.model.transient == kind] for kind in (False, True)
+            [each for each in everything if each.model.transient == kind] for kind in (False, True)
         )
-        self._expected = [sum(each.expected(dose) for each in populations) for dose in doses]
+        self._expected = [sum(each.expected(dose) for each in everything) for dose in doses]
         self._targets = [model.target(site) for model, site in experiment.chosen]
         self._runner = experiment.model.runner(self._targets)
         # Drawing a few faults now refuses a fault model that cannot work here, before any trial is run.
-        probes = [part for each in populations for part in each.draw(Dose("count", 1), 256, np.random.default_rng(0))]
-        single = Dose("count", 1) in doses and len(populations) == 1 and not self._transient
+        probes = [part for each in everything for part in each.draw(Dose("count", 1), 256, np.random.default_rng(0))]
+        single = Dose("count", 1) in doses and len(everything) == 1 and not self._transient
         masks_only = not any(part.effect.scales for part in probes) and not isinstance(experiment.criterion, Custom)
         shortcuts = [
             experiment.model.shortcut(experiment.stimuli, each, experiment.rule)
@@ -72,7 +70,7 @@ class TrialPlan:
     def block_size(self, level: int) -> int:
         """The number of trials that are drawn, and usually run, together."""
         inputs, outputs = self._experiment.clean.shape
-        work = inputs * run_cost(self._experiment.model)
+        work = inputs * run_cost(self._experiment.model) + setup_cost(self._experiment.model)
         if self._takes_shortcuts(level):
             most = min(_SHORTCUT_INPUTS // inputs, _SHORTCUT_WORK // work, 1 << 13)
         else:
@@ -100,16 +98,17 @@ class TrialPlan:
         """Explains one of the first `trials` trials."""
         trial = whole_number("the trial", trial, least=0, most=trials - 1)
         permanent = self._permanent_faults(Job(level, trial, trial + 1))
+        exposed = self._exposed(level, trial)
 
         def faults_on(input: int) -> list[Faults]:
             drawn = (
                 each.between(input - inputs.start, input - inputs.start + 1)
                 for inputs, each in self._transient_faults(level, trial)
-                if input in inputs
+                if input in inputs and not exposed
             )
             return [listed for each in (permanent, *drawn) for listed in self._listed(each)]
 
-        return explain(self._experiment, self._outputs(level, trial, permanent)[0], faults_on, input)
+        return explain(self._experiment, self._outputs(level, trial, permanent)[0], faults_on, input, exposed)
 
     def _takes_shortcuts(self, level: int) -> bool:
         return bool(self._shortcuts) and self._doses[level] == ("count", 1)
@@ -117,12 +116,20 @@ class TrialPlan:
     def _per_draw(self, level: int) -> int:
         return max(int(_FAULTS_PER_DRAW // max(self._expected[level], 1)), 1)
 
-    def _draw(self, populations: list[Population], level: int, sets: int, *place: int) -> FaultSets:
-        dose = self._doses[level]
-        rng = np.random.default_rng(
-            np.random.SeedSequence(self._seed, spawn_key=(int(np.float64(dose.value).view(np.uint64)), *place))
-        )
-        return FaultSets.join(sets, [part for each in populations for part in each.draw(dose, sets, rng)])
+    def _generator(self, level: int, *place: int) -> np.random.Generator:
+        dose = int(np.float64(self._doses[level].value).view(np.uint64))
+        return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=(dose, *place)))
+
+    def _exposed(self, level: int, trial: int) -> Faultable | None:
+        """If the hardware has steps of its own, at which it draws any transient faults itself: that of one trial."""
+        model, rng = self._experiment.model, self._generator(level, 1, trial)
+        if not (self._transient and isinstance(model, Stepped)):
+            return None
+        return model.exposed([each.hazard(self._doses[level], rng) for each in self._transient])
+
+    def _draw(self, drawn: list[Population], level: int, sets: int, *place: int) -> FaultSets:
+        dose, rng = self._doses[level], self._generator(level, *place)
+        return FaultSets.join(sets, [part for each in drawn for part in each.draw(dose, sets, rng)])
 
     def _permanent_faults(self, job: Job) -> FaultSets:
         size = self.block_size(job.level)
@@ -143,6 +150,9 @@ class TrialPlan:
     def _outputs(self, level: int, trial: int, permanent: FaultSets) -> tuple[Codes, int]:
         """One trial's outputs, and its number of transient faults. Only the inputs that have any are run again."""
         stimuli, transients = self._experiment.stimuli, 0
+        if exposed := self._exposed(level, trial):
+            response: Any = exposed.run_raw(stimuli, faults=self._listed(permanent))
+            return response.raw, response.transients
         raw: NDArray[Any] = (
             self._runner.run(stimuli, permanent)[0] if len(permanent.word) else self._experiment.clean.copy()
         )
@@ -154,8 +164,5 @@ class TrialPlan:
             transients += len(drawn.word)
         return raw, transients
 
-    def _listed(self, faults: FaultSets) -> Iterator[Faults]:
-        for number, (model, site) in enumerate(self._experiment.chosen):
-            if len((own := faults.take(faults.target == number)).word):
-                keep, flip, gain, offset = own.effect
-                yield Faults(site.name, own.word, keep, flip, gain, offset, model.on_operand, model.name)
+    def _listed(self, faults: FaultSets) -> list[Faults]:
+        return faults.listed(self._targets, [model.name for model, _ in self._experiment.chosen])

@@ -8,10 +8,12 @@ from cyclopts import App, CycloptsError, Parameter
 import hwfault
 from fpga_models.errors import InputError
 from hwfault.cli.campaign import campaign
+from hwfault.cli.compare import compare
 from hwfault.cli.demo import demo
 from hwfault.cli.replay import replay
 from hwfault.cli.run import run
 from hwfault.cli.show import show
+from hwfault.cli.train import train
 
 app = App(
     name="hwfault",
@@ -20,7 +22,7 @@ app = App(
     version=hwfault.__version__,
     default_parameter=Parameter(negative=()),
 )
-for command in (demo, run, campaign, show, replay):
+for command in (demo, run, campaign, train, compare, show, replay):
     app.command(command)
 
 
@@ -33,5 +35,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
-        print("Interrupted. A campaign with -o has kept its work, and the same command resumes it.", file=sys.stderr)
+        print("Interrupted. With -o, the work is kept, and the same command resumes it.", file=sys.stderr)
         sys.exit(130)

@@ -1,6 +1,5 @@
 """`hwfault campaign`."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,12 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter, validators
 
 from fpga_models.errors import InputError
-from hwfault.cli.options import Data, Decision, Formats, Json, Model, Overwrite, Workers
+from hwfault.cli.options import Data, Decision, Formats, Json, Learning, OptionalModel, Overwrite, Several, Workers
 
 if TYPE_CHECKING:
     from hwfault.cli.recipe import Recipe
-
-Several = Parameter(consume_multiple=True, allow_leading_hyphen=False)
 
 
 @Parameter(name="*", group="Sampling")
@@ -42,7 +39,7 @@ class Trials:
 
 
 def campaign(
-    model: Model,
+    model: OptionalModel = None,
     /,
     *,
     data: Data,
@@ -57,22 +54,26 @@ def campaign(
     worst: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None,
     workers: Workers = None,
     scheduler: str | None = None,
+    train: Annotated[Learning | None, Parameter(group="Training on each faulty device")] = None,
+    train_data: Annotated[str | None, Parameter(name="--train.data", group="Training on each faulty device")] = None,
     formats: Formats = Formats(),
     decision: Decision = Decision(),
     as_json: Json = False,
 ) -> None:
-    """Find out what faults do to a network.
+    """Find out what faults do to a network, or to its training.
 
     Args:
         fault: stuck-node, sign-flip, open, flip, stuck-0, stuck-1 or noise. Options follow a colon, as in
             flip:bits=2,adjacent or noise:deviation=0.05. May be repeated.
         sites: A glob over sites, such as '*.weight'. May be repeated. By default, each fault's usual sites.
-        transient: Faults last for one inference, not for a whole trial.
+        transient: Faults last for one inference or training step, not for a whole trial.
         exhaustive: Try every single fault on every input, instead of sampling.
         confidence: Of the intervals.
         output: A folder for the results. The same command resumes what it holds.
         worst: How many of an exhaustive campaign's worst faults to list. By default, 10.
         scheduler: The address of a Dask scheduler to run on.
+        train_data: Each device first learns from this data, with its faults present: MODEL goes on training, or
+            without one, a new network is trained.
     """
     from hwfault.cli.recipe import Recipe
 
@@ -86,7 +87,12 @@ def campaign(
         fault = tuple(
             f"{each}{',' if ':' in each else ':'}transient" if "transient" not in each else each for each in fault
         )
-    recipe = Recipe(model=model, data=data, formats=formats, decision=decision, fault=fault, sites=sites)
+    if train_data is None and (train or model is None):
+        raise InputError("give a MODEL to run, or --train.data to train on each faulty device")
+    training = None if train_data is None else {"data": train_data, **vars(train or Learning())}
+    recipe = Recipe(
+        model=model, data=data, formats=formats, decision=decision, fault=fault, sites=sites, training=training
+    )
     running = {
         "confidence": confidence,
         "output": output,
@@ -113,5 +119,3 @@ def run_campaign(
             else run_monte_carlo(experiment, settings, Sampling(**sampling))
         )
     show_result(result, worst=worst, as_json=as_json, folder=settings.output)
-    if settings.output:
-        print(f"Results are in {settings.output}", file=sys.stderr)

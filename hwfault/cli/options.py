@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,10 +10,15 @@ from cyclopts import Parameter
 if TYPE_CHECKING:
     from fpga_models.network.graph import Network
     from hwfault.importers.data import Dataset
+    from hwfault.importers.graph import FloatGraph
 
+Several = Parameter(consume_multiple=True, allow_leading_hyphen=False)
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document instead of tables.")]
-Data = Annotated[str, Parameter(help="An .npz (x, and optionally label or y), .npy or .csv file, or 'digits'.")]
-Model = Annotated[Path, Parameter(help="An ONNX file.")]
+Data = Annotated[
+    str, Parameter(help="An .npz (x, and optionally label or y), .npy or .csv file, or 'digits' or 'sinc'.")
+]
+Model = Annotated[Path, Parameter(help="An ONNX or .hwf file.")]
+OptionalModel = Annotated[Path | None, Parameter(help="An ONNX or .hwf file. Without one, a new network is trained.")]
 Workers = Annotated[int | None, Parameter(help="Threads. By default, one per core.")]
 Overwrite = Annotated[bool, Parameter(help="Start afresh, replacing any results that are there.")]
 Folder = Annotated[Path, Parameter(help="The folder that a campaign wrote with -o.")]
@@ -60,13 +66,84 @@ class Decision:
         return {"task": self.task or implied, "threshold": self.threshold, "tolerance": self.tolerance}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Learning:
+    """How a network is trained.
+
+    Attributes:
+        hidden: The sigmoid nodes of a new network; several numbers give several layers. By default, 32.
+        no_scale: Give a new network the data as it is, with no layers that scale it.
+        sigmoid: A new network's: a table (the default; in float, the true function), or piecewise linear.
+        steps: Updates, of one random sample each. By default 100 to 500 passes over the data, from 20000 to 1e6.
+        step_size: The step size at the start. By default, one that suits the network and the data.
+        schedule: How it falls: inverse (the default) is 1 / (1 + t / halving steps); linear and cosine end at 0.
+        halving_steps: For the inverse schedule. By default, 1e6.
+        decay: The weight decay. By default, 1e-5.
+        node_fault_rate: The chance that a hidden node reads 0 in a step. By default 0.1, or with a fault to inject, 0.
+        fault: A fault model to inject afresh at each step, spelt as for a campaign. May be repeated.
+        rate: Its rate.
+        sites: A glob over its sites, such as '*.gradient'. May be repeated.
+        defect: A permanent fault, such as 'stuck-node@sigmoid1.result[3]', or a fault model to draw once. May be
+            repeated.
+        defect_rate: The rate of such a model.
+        arithmetic: By default fixed for a new network with a --precision, and otherwise float.
+        error_format: Of the error words. By default, one that learns.
+        update_format: Of the gradient and update words. By default, one that learns.
+        update_rounding: Of a weight plus its update: stochastic (the default), or a mode such as TRN or RND.
+        seed: The same seed gives the same network. By default, 0.
+    """
+
+    hidden: Annotated[list[int] | None, Several] = None
+    no_scale: bool = False
+    sigmoid: Literal["table", "piecewise"] | None = None
+    steps: float | None = None
+    step_size: float | None = None
+    schedule: Literal["inverse", "constant", "linear", "cosine"] | None = None
+    halving_steps: float | None = None
+    decay: float | None = None
+    node_fault_rate: float | None = None
+    fault: list[str] | None = None
+    rate: float | None = None
+    sites: list[str] | None = None
+    defect: list[str] | None = None
+    defect_rate: float | None = None
+    arithmetic: Literal["fixed", "float"] | None = None
+    error_format: str | None = None
+    update_format: str | None = None
+    update_rounding: str | None = None
+    seed: int | None = None
+
+    def settings(self, model: Path | None, formats: Formats, task: str | None) -> dict[str, Any]:
+        """The arguments of a `Trainer` that starts from `model`, or from a new network."""
+        given = vars(self) | vars(formats) | {"start": model, "task": task, "defects": self.defect, "defect": None}
+        given["scale"] = not given.pop("no_scale") and model is None
+        return {name: value for name, value in given.items() if value is not None}
+
+
+Learnt = Annotated[Learning, Parameter(name="*", group="Training")]
+Task = Annotated[
+    Literal["classify", "regress"] | None,
+    Parameter(help="By default, classify if the targets are class numbers from 0 or one-hot rows."),
+]
+
+
+def note_unused_precision(graph: "FloatGraph", formats: Formats) -> None:
+    """Says so if a model file leaves --precision nothing to set."""
+    if formats.precision is not None and graph.has_formats:
+        print(
+            "note: the model file gives every format, so --precision sets none; --types overrides them", file=sys.stderr
+        )
+
+
 def load_inputs(model: Path, data: str, formats: Formats, decision: Decision) -> tuple["Network", "Dataset"]:
     """The network and the data that the options describe."""
     from hwfault.campaigns.scoring import class_labels
     from hwfault.importers.data import load_data
-    from hwfault.importers.model import load
+    from hwfault.importers.model import read_model
+    from hwfault.importers.types import typed_network
 
-    network, dataset = load(model, **vars(formats)), load_data(data)
+    note_unused_precision(graph := read_model(model), formats)
+    network, dataset = typed_network(graph, **vars(formats)), load_data(data)
     if not decision.before_softmax:
         return network, dataset
     outputs = network.signals[network.output_name].size

@@ -1,6 +1,5 @@
 """What commands show: results on standard output, progress and warnings on standard error."""
 
-import functools
 import json
 import sys
 import time
@@ -13,11 +12,18 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from hwfault.importers.files import FilePath
 from hwfault.reports.terminal import exhaustive_report, monte_carlo_report, overflow_warning
+from hwfault.reports.training import comparison_report
+from hwfault.results.comparison import Comparison
 from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.monte_carlo import MonteCarloResult
 
 _SECONDS_BETWEEN_LOG_LINES = 5
 _WIDTH_OF_LOGS = 200
+_REPORTS: dict[type, Callable[[Any], Iterable[RenderableType]]] = {
+    ExhaustiveResult: exhaustive_report,
+    MonteCarloResult: monte_carlo_report,
+    Comparison: comparison_report,
+}
 
 
 def show(summary: Mapping[str, Any], report: Iterable[RenderableType], *, as_json: bool) -> None:
@@ -33,20 +39,23 @@ def show(summary: Mapping[str, Any], report: Iterable[RenderableType], *, as_jso
 
 
 def show_result(
-    result: ExhaustiveResult | MonteCarloResult, *, worst: int, as_json: bool, folder: FilePath | None = None
+    result: ExhaustiveResult | MonteCarloResult | Comparison,
+    *,
+    worst: int = 10,
+    as_json: bool,
+    folder: FilePath | None = None,
 ) -> None:
     """Prints a campaign's result, and only then exports it, so that it is shown even if it cannot be saved."""
-    if isinstance(result, ExhaustiveResult):
-        summary, report, save = result.summary(worst), exhaustive_report, functools.partial(result.save, worst=worst)
-    else:
-        summary, report, save = result.summary(), monte_carlo_report, functools.partial(result.save)
-    show(summary, report(summary), as_json=as_json)
+    options: dict[str, Any] = {"worst": worst} if isinstance(result, ExhaustiveResult) else {}
+    summary = result.summary(**options)
+    show(summary, _REPORTS[type(result)](summary), as_json=as_json)
     if folder is not None:
-        save(folder)
+        result.save(folder, **options)
+        print(f"Results are in {folder}", file=sys.stderr)
 
 
 @contextmanager
-def progress_display(unit: str) -> Iterator[Callable[[int, int], None]]:
+def progress_display(unit: str, activity: str = "Trying faults") -> Iterator[Callable[[int, int], None]]:
     """A progress callback: a bar on a terminal, and a line every few seconds in a log."""
     console = Console(stderr=True)
     columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
@@ -56,9 +65,9 @@ def progress_display(unit: str) -> Iterator[Callable[[int, int], None]]:
 
         def update(done: int, total: int) -> None:
             nonlocal last_line
-            bar.update(task, description="Trying faults", completed=done, total=total)
+            bar.update(task, description=activity, completed=done, total=total)
             if not console.is_terminal and (done == total or time.monotonic() - last_line > _SECONDS_BETWEEN_LOG_LINES):
                 last_line = time.monotonic()
-                print(f"{100 * done // total}% of {total:,} {unit} tried", file=sys.stderr)
+                print(f"{100 * done // total}% of {total:,} {unit} done", file=sys.stderr)
 
         yield update

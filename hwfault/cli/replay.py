@@ -64,7 +64,6 @@ def replay(
         explained = replay_listed(experiment, at or [], input)
     else:
         explained = MonteCarloResult(stored, store, plan).replay(trial, dose, input=input)
-    summary = (
-        header() | explained.summary() | {name: experiment.notes[name] for name in ("overflows", "stored_overflows")}
-    )
+    overflows = {"overflows": experiment.overflows, "stored_overflows": experiment.notes.get("stored_overflows", {})}
+    summary = header() | explained.summary() | overflows
     show(summary, replay_report(summary), as_json=as_json)

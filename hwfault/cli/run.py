@@ -32,16 +32,17 @@ def run(
     from hwfault.campaigns.replay import replay_listed
     from hwfault.cli.output import show
     from hwfault.faults.spelling import parse_fault
-    from hwfault.reports.export import check_output_file, save_outputs
+    from hwfault.reports.export import holds_outputs, save_outputs
     from hwfault.reports.fault_free import describe_run
     from hwfault.reports.summary import header
     from hwfault.reports.terminal import run_report
+    from hwfault.results.folder import check_output_file
 
     if trace and output is None:
         raise InputError("--trace saves into the output file; name one with -o")
     if output and output.exists() and Path(data).exists() and output.samefile(data):
         raise InputError(f"the output {output} is this run's data; choose another name")
-    path = output and check_output_file(output, ".npz", overwrite=overwrite)
+    path = output and check_output_file(output, ".npz", overwrite=overwrite or holds_outputs(output))
     network, dataset = load_inputs(model, data, formats, decision)
     judge = Judge(network, dataset.x, Settings(targets=dataset.targets, **decision.settings()))
     faults = [parse_fault(each, network.sites) for each in at or ()]

@@ -13,13 +13,14 @@ def show(folder: Folder, /, *, trials: Path | None = None, overwrite: Overwrite 
     """
     from fpga_models.errors import InputError
     from hwfault.cli.output import show_result
-    from hwfault.reports.export import check_output_file, export_trials
+    from hwfault.reports.export import export_trials
+    from hwfault.results.folder import check_output_file
     from hwfault.results.monte_carlo import MonteCarloResult
     from hwfault.results.reader import read_results
 
     result = read_results(folder)
     if trials:
         if not isinstance(result, MonteCarloResult):
-            raise InputError("an exhaustive campaign has no trials; its results.csv has a row per fault")
+            raise InputError("only a Monte Carlo campaign has trials; this folder's results.csv has all of its rows")
         export_trials(result, check_output_file(trials, ".csv", overwrite=overwrite))
-    show_result(result, worst=10, as_json=as_json)
+    show_result(result, as_json=as_json)

@@ -1,7 +1,8 @@
-"""Runs jobs through a `concurrent.futures` executor. Jobs are short, so Ctrl-C is answered at once."""
+"""Runs jobs through a `concurrent.futures` executor. Jobs are short or give up, so Ctrl-C is answered at once."""
 
 import itertools
 import os
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from fpga_models.errors import InputError
+from fpga_models.faults.abandon import watch
 
 Job = TypeVar("Job")
 
@@ -47,8 +49,12 @@ def open_pool(work: Callable[[Any], Any], workers: int | None, executor: Any) ->
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     width = workers or cores
     if executor is None:
-        with ThreadPoolExecutor(width) as threads:
-            yield Pool(lambda job: threads.submit(work, job), width)
+        abandoned = threading.Event()
+        with ThreadPoolExecutor(width, initializer=watch, initargs=(abandoned,)) as threads:
+            try:
+                yield Pool(lambda job: threads.submit(work, job), width)
+            finally:
+                abandoned.set()
     elif isinstance(executor, Executor):
         yield Pool(lambda job: executor.submit(work, job), width)
     elif workers is not None:

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import special
 
 from fpga_models.errors import InputError, real_number, whole_number
 from fpga_models.faults.sets import Faults, Indices
 from fpga_models.faults.sites import Effect, Site, Target
 
 MOST_PATTERNS = 1 << 12
+_VARIANTS = 1 << 14
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +25,8 @@ class FaultModel(ABC):
     Attributes:
         name: What the command line and result files call it.
         on_operand: It acts on the signal that a connection carries, not on the connection's weight.
-        transient: Faults last for one inference and are drawn afresh for the next, instead of for a whole trial.
+        transient: Faults last for one inference, update or recall step and are drawn afresh for the next, instead of
+            for a whole trial.
         rate_factor: Multiplies a campaign's rates, to weigh several kinds against each other.
     """
 
@@ -62,6 +66,15 @@ class FaultModel(ABC):
     def draw(self, site: Site, units: Indices, rng: np.random.Generator) -> Effect:
         """The effect of a fault on each of `units`, which count within their words. By default, that pattern."""
         return self.checked_patterns(site).take(units)
+
+    def variants(self, site: Site, rng: np.random.Generator) -> Effect:
+        """What a kernel picks from to draw these faults itself: for each unit in turn, equally many sample effects."""
+        units, fmt, state = np.arange(self.units(site)), self.target(site).format, rng.bit_generator.state
+        effect = self.draw(site, units, rng)
+        if rng.bit_generator.state != state:
+            units = np.repeat(units, max(_VARIANTS // len(units), 1))
+            effect = self.draw(site, units, rng)
+        return effect.checked(fmt, len(units))
 
     def target(self, site: Site) -> Target:
         """What it acts on at `site`."""
@@ -240,7 +253,14 @@ class Noise(FaultModel):
         raise InputError("noise has no end of values, so they cannot be listed; sample it at a rate")
 
     def draw(self, site: Site, units: Indices, rng: np.random.Generator) -> Effect:
-        noise = rng.normal(0, self.deviation or 0, len(units))
+        return self._effect(rng.normal(0, self.deviation or 0, len(units)))
+
+    def variants(self, site: Site, rng: np.random.Generator) -> Effect:
+        # Quantiles, not samples: a sample's mean is not 0, and would push every word the same way at every step.
+        quantiles = special.ndtri((np.arange(_VARIANTS) + 0.5) / _VARIANTS)
+        return self._effect(quantiles * self.deviation).checked(site.format)
+
+    def _effect(self, noise: NDArray[np.float64]) -> Effect:
         return Effect(gain=1 + noise) if self.multiplicative else Effect(offset=noise)
 
 

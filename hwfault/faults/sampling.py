@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fpga_models.compiler.draws import RANDOM_BITS
 from fpga_models.errors import InputError, blame
+from fpga_models.faults.protocol import Hazard
 from fpga_models.faults.sets import FaultSets, Indices
 from fpga_models.faults.sites import Site
 from hwfault.faults.models import FaultModel
@@ -16,6 +18,11 @@ class Dose(NamedTuple):
 
     kind: Literal["rate", "count"]
     value: float
+
+
+def populations(chosen: Sequence[tuple[FaultModel, Site]]) -> list["Population"]:
+    """One for each of the chosen fault models."""
+    return [Population(model, chosen) for model in dict.fromkeys(model for model, _ in chosen)]
 
 
 class Population:
@@ -51,6 +58,16 @@ class Population:
                 effect = self.model.draw(site, within, rng).checked(self.model.target(site).format, len(here))
             parts.append(FaultSets(sets, owners[here], np.full(len(here), number), words, effect))
         return parts
+
+    def hazard(self, dose: Dose, rng: np.random.Generator) -> Hazard:
+        """The same dose, for hardware to draw afresh at each of its steps."""
+        self.expected(dose)
+        exposed = []
+        for _, site, units in self._sites:
+            with blame(f"{self.model.name} at {site.name}"):
+                exposed.append((self.model.target(site), units, self.model.variants(site, rng)))
+        rate, count = (min(dose.value * self.model.rate_factor, 1), 0) if dose.kind == "rate" else (0, int(dose.value))
+        return Hazard(exposed, float(rate), count, int(rng.integers(1 << RANDOM_BITS)))
 
     def _units(self, dose: Dose, sets: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
         if dose.kind == "rate":

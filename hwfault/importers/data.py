@@ -1,4 +1,4 @@
-"""Data sets: .npz, .npy and CSV files, and the built-in digits."""
+"""Data sets: .npz, .npy and CSV files, and the built-in ones."""
 
 import csv
 import zipfile
@@ -14,6 +14,7 @@ from fpga_models.errors import InputError
 from hwfault.assets import DIGITS
 from hwfault.importers.files import FilePath, reading
 
+BUILT_IN = "digits", "sinc"
 _TARGET_NAMES = ("label", "y")  # in order of preference
 
 
@@ -29,18 +30,23 @@ def load_data(source: FilePath) -> Dataset:
 
     Args:
         source: An .npz with `x` and optionally `label` or `y`; an .npy of inputs; a CSV whose header may name a
-            `label` or `y` column; or "digits", for 1,797 labelled 8x8 images scaled to 0..1.
+            `label` or `y` column; "digits", for 1,797 labelled 8x8 images scaled to 0..1; or "sinc", for 400 noisy
+            points of `numpy.sinc(x / 2)`.
     """
     if str(source) == "digits":
         pixels, labels = load_data(DIGITS)
         return Dataset(pixels.reshape(len(pixels), -1) / 16, labels)
+    if str(source) == "sinc":
+        rng = np.random.default_rng(0)
+        x = rng.uniform(-4, 4, (400, 1))
+        return Dataset(x, np.sinc(x[:, 0] / 2) + rng.normal(0, 0.05, len(x)))
     suffix = Path(source).suffix.lower()
     if suffix == ".csv":
         with reading(source, "not a UTF-8 CSV file; save it as 'CSV UTF-8'", UnicodeError, csv.Error):
             return _read_csv(source)
     if suffix not in (".npz", ".npy"):
         raise InputError(
-            f"{source}: unknown kind of data; give an .npz, .npy or .csv file, or the built-in name 'digits'"
+            f"{source}: unknown kind of data; give an .npz, .npy or .csv file, or the built-in name 'digits' or 'sinc'"
         )
     damaged = (
         "not a complete NumPy file of numbers; save plain arrays with numpy.savez (pickled objects are never read)"

@@ -19,6 +19,9 @@ from fpga_models.network.layers.pointwise import BatchNorm, ReLU, Sigmoid, Tanh
 from fpga_models.network.layers.softmax import Softmax
 from hwfault.importers.files import FilePath, reading
 from hwfault.importers.graph import FloatGraph, FloatLayer
+from hwfault.importers.hwf import MALFORMED, versioned
+
+ANNOTATIONS = "hwfault"  # the metadata entry that holds the formats of a network that hwfault saved
 
 
 @dataclass(frozen=True)
@@ -69,11 +72,15 @@ class _Node:
 def read_onnx(path: FilePath) -> FloatGraph:
     """Reads a model whose input is (batch, features), whatever batch size the file fixes."""
     damaged = "not a complete ONNX model; it may be truncated or of another format, so export it to ONNX again"
-    with reading(path, damaged, DecodeError, ValueError, TypeError, onnx.checker.ValidationError):
+    with reading(path, damaged, DecodeError, *MALFORMED, onnx.checker.ValidationError):
         model = onnx.load(path, format="protobuf")
         if not (model.graph.node and model.opset_import):
             raise InputError(damaged)
-        return _read_graph(model.graph)
+        graph = _read_graph(model.graph)
+        for entry in model.metadata_props:
+            if entry.key == ANNOTATIONS:
+                graph.annotate(versioned(entry.value))
+        return graph
 
 
 def _read_graph(graph: onnx.GraphProto) -> FloatGraph:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fpga_models.errors import InputError
 from fpga_models.network.graph import Output
 from hwfault.importers.files import FilePath
 from hwfault.reports.summary import FORMAT_VERSION
+from hwfault.results.comparison import Comparison
 from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.folder import CURVES, HEATMAP, RESULTS, SUMMARY, claim, staging
 from hwfault.results.monte_carlo import QUANTILES, MonteCarloResult
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _ROWS_AT_ONCE = 1 << 16
+_DOTS_PER_INCH = 130
 
 
 def export_exhaustive(result: ExhaustiveResult, folder: FilePath, *, overwrite: bool, worst: int) -> None:
@@ -38,6 +39,17 @@ def export_monte_carlo(result: MonteCarloResult, folder: FilePath, *, overwrite:
     from hwfault.reports.curves import draw_curves
 
     _export(folder, result.summary(), _point_rows(result), CURVES, draw_curves(result), overwrite)
+
+
+def export_comparison(result: Comparison, folder: FilePath, *, overwrite: bool) -> None:
+    """Writes the summary, a row per method, fault and rate, and the curves."""
+    summary, name = result.summary(), result.figure
+    rows = [
+        (row["method"], _as_text(row["fault"]), row["rate"], *(f"{row[each]:.6g}" for each in ("value", "low", "high")))
+        for row in summary["rows"]
+    ]
+    heading = "method", "fault", "rate", name, f"{name}_low", f"{name}_high"
+    _export(folder, summary, [heading, *rows], CURVES, result.plot(), overwrite)
 
 
 def export_trials(result: MonteCarloResult, path: Path) -> None:
@@ -57,17 +69,13 @@ def export_trials(result: MonteCarloResult, path: Path) -> None:
         _write_csv(scratch / path.name, rows())
 
 
-def check_output_file(path: Path, suffix: str, *, overwrite: bool) -> Path:
-    """The file that `path` leads to, if it may be written. Only an earlier run's outputs give way unasked."""
-    if path.suffix.lower() != suffix:
-        raise InputError(f"{path} would be written as a {suffix} file; give it that ending")
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not an ordinary file; choose another name")
-    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as earlier:
-        overwrite |= "y_format.npy" in earlier.namelist() and "x.npy" not in earlier.namelist()
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} exists; choose another name, or replace it with --overwrite")
-    return path.resolve()
+def holds_outputs(path: Path) -> bool:
+    """Whether `path` is what `save_outputs` wrote, and so may give way unasked."""
+    with suppress(OSError, zipfile.BadZipFile):
+        if path.is_file():
+            with zipfile.ZipFile(path) as earlier:
+                return "y_format.npy" in earlier.namelist() and "x.npy" not in earlier.namelist()
+    return False
 
 
 def save_outputs(output: Output, path: Path) -> None:
@@ -77,6 +85,12 @@ def save_outputs(output: Output, path: Path) -> None:
         np.savez(
             file, y=output.real, y_raw=output.raw, y_format=str(output.format), format_version=FORMAT_VERSION, **arrays
         )
+
+
+def save_picture(picture: "Figure", path: Path) -> None:
+    """Writes a plot as a PNG file."""
+    with staging(path.parent) as scratch:
+        picture.savefig(scratch / path.name, dpi=_DOTS_PER_INCH, format="png")
 
 
 def _export(
@@ -91,7 +105,7 @@ def _export(
     with staging(Path(folder)) as scratch:
         (scratch / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n")
         _write_csv(scratch / RESULTS, rows)
-        picture.savefig(scratch / name, dpi=130)
+        picture.savefig(scratch / name, dpi=_DOTS_PER_INCH)
 
 
 def _write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:

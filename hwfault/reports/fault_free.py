@@ -20,15 +20,20 @@ def describe_run(network: Network, data: Dataset, judge: Judge) -> dict[str, Any
         scores["float_agreement"] = float(np.mean(chosen == decisions(reference, judge.criterion)))
     elif np.isfinite(largest):
         scores["float_max_error"] = largest
-    kinds = {name: type(layer).__name__ for name, layer in network.layers.items()}
     return {
         "inputs": len(real),
-        "layers": [
-            {"name": name, "kind": kinds.get(name, "Input"), "size": size, "format": str(fmt)}
-            for name, (size, fmt) in network.signals.items()
-        ],
+        "layers": describe_layers(network),
         "score": scores,
         "targets_unused": data.targets is not None and not judge.score,
         "overflows": dict(judge.overflows),
         "stored_overflows": dict(network.stored_overflows),
     }
+
+
+def describe_layers(network: Network) -> list[dict[str, Any]]:
+    """Each layer's name, kind, size and result format, the input first."""
+    kinds = {name: type(layer).__name__ for name, layer in network.layers.items()}
+    return [
+        {"name": name, "kind": kinds.get(name, "Input"), "size": size, "format": str(fmt)}
+        for name, (size, fmt) in network.signals.items()
+    ]

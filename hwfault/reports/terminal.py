@@ -154,6 +154,10 @@ def replay_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
 
 
 def _scope(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
+    if training := summary.get("training"):
+        yield Text(
+            f"Each device first trains for {training['steps']:,} steps in {training['arithmetic']}, with its faults."
+        )
     yield Text(f"Critical: {summary['criterion']}.")
     if summary["passed_over"]:
         yield Text(f"Not tried, as no chosen fault can strike them: {', '.join(summary['passed_over'])}.")
@@ -161,7 +165,7 @@ def _scope(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
 
 def overflow_warning(summary: Mapping[str, Any]) -> str | None:
     """The sentence that reports overflow in the fault-free run, if there was any."""
-    layers = ", ".join(f"{name} ({count:,})" for name, count in summary["overflows"].items() if count)
+    layers = ", ".join(f"{name} ({count:,})" for name, count in summary.get("overflows", {}).items() if count)
     stored = ", ".join(f"{site} ({count:,})" for site, count in summary.get("stored_overflows", {}).items())
     if not layers:
         return None

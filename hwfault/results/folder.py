@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from fpga_models.errors import InputError
 from hwfault.importers.files import FilePath
@@ -30,6 +31,17 @@ def staging(folder: Path) -> Iterator[Path]:
         ) from None
 
 
+def check_output_file(path: Path, *suffixes: str, overwrite: bool) -> Path:
+    """The file that `path` leads to, if it may be written."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{path} would be written as a {' or '.join(suffixes)} file; give it that ending")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not an ordinary file; choose another name")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists; choose another name, or replace it with --overwrite (overwrite=True)")
+    return path.resolve()
+
+
 def claim(folder: FilePath, key: str | None, *, overwrite: bool) -> None:
     """Makes sure that `folder` can be written, and holds no campaign but `key`. With `overwrite`, removes others."""
     with staging(Path(folder)):
@@ -47,6 +59,16 @@ def claim(folder: FilePath, key: str | None, *, overwrite: bool) -> None:
             )
         for path in present:
             path.unlink(missing_ok=True)
+
+
+def open_store(description: dict[str, Any], output: FilePath | None, *, overwrite: bool) -> Store:
+    """The store in the `output` folder, claimed for the work described; with no folder, a temporary one."""
+    if output is None:
+        return Store(None)
+    claim(output, None if overwrite else description["key"], overwrite=overwrite)
+    store = Store(Path(output, STORE), create=True)
+    store.describe(description)
+    return store
 
 
 def _holds_only(folder: Path, key: str) -> bool:

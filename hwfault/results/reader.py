@@ -1,9 +1,11 @@
 """Opens a stored campaign."""
 
 from pathlib import Path
+from typing import Any
 
 from fpga_models.errors import InputError
 from hwfault.importers.files import FilePath
+from hwfault.results.comparison import COMPARISON, Comparison
 from hwfault.results.description import Description
 from hwfault.results.exhaustive import ExhaustiveResult, SiteCounts
 from hwfault.results.monte_carlo import MonteCarloResult
@@ -11,17 +13,27 @@ from hwfault.results.store import STORE, Store
 
 
 def open_campaign(folder: FilePath) -> tuple[Description, Store]:
-    """A folder's store, and what it holds."""
+    """A folder's store, and the campaign that it holds."""
+    fields, store = _open(folder)
+    if fields["campaign"] == COMPARISON:
+        raise InputError(f"{folder} holds a comparison of trainings, which has no single faults or trials")
+    return Description.from_json(fields), store
+
+
+def _open(folder: FilePath) -> tuple[dict[str, Any], Store]:
     path = Path(folder, STORE)
     fields = (store := Store(path)).description() if path.is_file() else None
     if fields is None:
         raise InputError(f"{folder} holds no campaign ({STORE}); give the folder that a campaign wrote with -o")
-    return Description.from_json(fields), store
+    return fields, store
 
 
-def read_results(folder: FilePath) -> ExhaustiveResult | MonteCarloResult:
+def read_results(folder: FilePath) -> ExhaustiveResult | MonteCarloResult | Comparison:
     """The result stored in a campaign's folder. An unfinished Monte Carlo campaign gives the trials that it has."""
-    description, store = open_campaign(folder)
+    fields, store = _open(folder)
+    if fields["campaign"] == COMPARISON:
+        return Comparison(fields, store)
+    description = Description.from_json(fields)
     if description.campaign != "exhaustive":
         return MonteCarloResult(description, store)
     counts = tuple(SiteCounts.empty(each, description) for each in description.tried)

@@ -6,6 +6,7 @@ bootstrap of the sample *plus one worst case* (a share of 1), and the lower limi
 shares of only 0 and 1 that is exactly the Clopper-Pearson interval, and for large samples it nears the normal one.
 """
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -61,6 +62,13 @@ class Moments:
     def lower_bound(self, confidence: float) -> float:
         """The one-sided lower bound on the mean of shares."""
         return self.estimate(2 * confidence - 1).low
+
+
+def over_seeds(values: NDArray[Any], confidence: float, most: float = math.inf) -> Estimate:
+    """The mean of a few repeats, with Student's interval, kept from 0 to `most`."""
+    mean, error = float(np.mean(values)), float(np.std(values, ddof=1)) / math.sqrt(len(values))
+    wide, bound = error * special.stdtrit(len(values) - 1, [(1 + confidence) / 2, confidence])
+    return Estimate(mean, *np.clip([mean - wide, mean + wide, mean + bound], 0, most).tolist())
 
 
 def _upper_limit(mean: float, variance: float, count: int, risk: float) -> float:

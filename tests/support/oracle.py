@@ -153,6 +153,18 @@ def table(layer, x, source, faults):
         yield assign(looked_up(layer, "table", k, entry, faults), layer["table"], layer["result"])
 
 
+def piecewise(layer, x, source, _faults):
+    for word in x:
+        size = abs(word) * Fraction(2) ** -frac(source)
+        if size < 1:
+            upper = size / 4 + Fraction(1, 2)
+        elif size < Fraction(7, 3):
+            upper = size / 8 + Fraction(5, 8)
+        else:
+            upper = size / 32 + Fraction(27, 32) if size < 5 else Fraction(1)
+        yield from_real(1 - upper if word < 0 else upper, layer["result"])
+
+
 def looked_up(layer, role, address, entry, faults):
     return hit(from_real(entry, layer[role]), layer[role], faults, layer["name"], role, (address,))
 
@@ -188,6 +200,7 @@ LAYERS = {
     "Relu": relu,
     "Sigmoid": table,
     "Tanh": table,
+    "Piecewise": piecewise,
     "Softmax": softmax,
 }
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import hwfault as hw
+from fpga_models.network.layers.pointwise import PiecewiseSigmoid
 from tests.support import oracle
 from tests.support.onnx_files import save_chain
 
@@ -94,4 +95,9 @@ def random_case(seed, folder, widths, inputs=37, largest=4):
     x = rng.normal(0, 1.5, (inputs, first_size)) * (rng.random((inputs, first_size)) < 0.8)
     x[:, pick.randrange(first_size)] *= first_size == 1 or pick.random() < 0.7  # sometimes a tap that is always zero
     path = save_chain(folder / f"{seed}.onnx", first_size, layers)
-    return Case(source, layers, x, hw.load(path, types=types, allow_input_overflow=True))
+    network = hw.load(path, types=types, allow_input_overflow=True)
+    built = dict(network.layers)
+    for layer in (each for each in layers if each["kind"] == "Sigmoid" and seed % 3 == 0):  # ONNX has no such operator
+        layer["kind"], old = "Piecewise", built[layer["name"]]
+        built[old.name] = PiecewiseSigmoid(name=old.name, sources=old.sources, result=old.result)
+    return Case(source, layers, x, hw.Network(network.input, list(built.values())))

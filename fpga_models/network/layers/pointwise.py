@@ -1,4 +1,4 @@
-"""Layers that map each word on its own: ReLU, batch-norm, and table sigmoid and tanh."""
+"""Layers that map each word on its own: ReLU, batch-norm, sigmoid and tanh."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from fpga_models.arithmetic.cast import Cast, Span, cast_code, count_spill, plan_cast, round_code
+from fpga_models.arithmetic.cast import Cast, CastPlan, Span, cast_code, count_spill, plan_cast, round_code
 from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.arithmetic.libm import Singles, expf, tanhf
 from fpga_models.arithmetic.quantize import Quantized, quantize
 from fpga_models.compiler.jit import inlined
-from fpga_models.compiler.lanes import Lanes, Words, element, gather, load, maximum, splat, store
+from fpga_models.compiler.lanes import Lanes, Words, element, gather, load, maximum, minimum, splat, store, where
 from fpga_models.network.layers.base import Context, Layer, Reals, Signal, address_bits
-from fpga_models.network.program import AFFINE, LOOKUP, RELU, Operation, Program, Step, cast_of, offset_of
+from fpga_models.network.program import AFFINE, LOOKUP, PIECEWISE, RELU, Operation, Program, Step, cast_of, offset_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,15 +97,43 @@ class Tanh(TableActivation):
         return np.tanh(x)
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PiecewiseSigmoid(Layer):
+    """`result(min(x/4 + 1/2, x/8 + 5/8, x/32 + 27/32, 1))` for x >= 0, and 1 minus that of -x below: only shifts."""
+
+    def lower(self, context: Context) -> list[Operation]:
+        source = Span.of(context.source.format)
+        left, frac_bits = max(-source.frac_bits, 0), max(source.frac_bits, 0)
+        plan = plan_cast(Span(0, 32 << frac_bits, frac_bits + 5), self.result)
+        peak = max(plan.peak, (8 * source.peak << left) + (32 << frac_bits))
+        arrays = {"one": np.array([1 << frac_bits], object)}
+        return [Operation(PIECEWISE, context.source.size, (plan.cast, Cast(left=left)), arrays, peak)]
+
+    def run_float(self, x: Reals) -> Reals:
+        return np.asarray(piecewise_32nds(x, 1.0) / 32)
+
+
+@inlined
+def piecewise_32nds(x: Lanes, one: float) -> Lanes:
+    """32 times the piecewise-linear sigmoid, in the units of `x`, in which 1 is `one`."""
+    size = maximum(x, 0 - x)
+    upper = minimum(minimum(8 * size + 16 * one, 4 * size + 20 * one), minimum(size + 27 * one, 32 * one))
+    return where(x < 0, 32 * one - upper, upper)
+
+
 def affine(source: Format, scales: Codes, scale: Format, biases: Codes, bias: Format, result: Format) -> Operation:
     """The operation `result(x * scales + biases)`."""
-    terms = Span.of(source).times(Span.of(scale)), Span.of(bias)
+    plan, *shifts = plan_affine(Span.of(source).times(Span.of(scale)), bias, result)
+    return Operation(AFFINE, biases.size, (plan.cast, *shifts), {"scale": scales, "bias": biases}, plan.peak)
+
+
+def plan_affine(product: Span, bias: Format, result: Format) -> tuple[CastPlan, Cast, Cast]:
+    """The cast of a product plus a bias, and the shift that each of the two needs first."""
+    terms = product, Span.of(bias)
     frac_bits = max(term.frac_bits for term in terms)
     shifts = [frac_bits - term.frac_bits for term in terms]
     low, high = (sum(term[end] << shift for term, shift in zip(terms, shifts, strict=True)) for end in (0, 1))
-    plan = plan_cast(Span(low, high, frac_bits), result)
-    casts = plan.cast, *(Cast(left=shift) for shift in shifts)
-    return Operation(AFFINE, biases.size, casts, {"scale": scales, "bias": biases}, plan.peak)
+    return plan_cast(Span(low, high, frac_bits), result), Cast(left=shifts[0]), Cast(left=shifts[1])
 
 
 @inlined
@@ -128,6 +156,8 @@ def run_pointwise(program: Program, step: Step, source: Words, target: Words, co
         if step.kind == AFFINE:
             product = round_code(value * element(words, at), cast_of(program, step, 1))
             value = product + round_code(splat(target, element(words, at + step.n_out)), cast_of(program, step, 2))
+        elif step.kind == PIECEWISE:
+            value = piecewise_32nds(round_code(value, cast_of(program, step, 1)), element(words, first))
         else:
             middle = (first + offset_of(program, step, 1)) // 2
             value, result = gather(words, cast_code(value, cast)[0] + middle), cast_of(program, step, 1)

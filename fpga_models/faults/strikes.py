@@ -1,0 +1,204 @@
+"""Faults for hardware that takes many steps in one run, such as a trainer or a memory.
+
+Hardware gives every word an address. The faults that are present hang in a list per group of neighbouring addresses,
+in the order in which they act, so a kernel needs one look to see that a group is sound. Permanent faults stay in
+the lists. Those of a `Hazard` are drawn inside the kernel, and leave again after their step.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpga_models.arithmetic.cast import Cast, cast_real, plan_real_cast
+from fpga_models.arithmetic.format import Codes
+from fpga_models.compiler.draws import random_below, random_share, random_word
+from fpga_models.compiler.jit import inlined, kernel, record, subroutine
+from fpga_models.faults.protocol import Hazard
+from fpga_models.faults.sets import FaultSets, Indices
+from fpga_models.faults.sites import WIDEST_SCALED, Target
+
+NO_FAULT = -1
+
+# `target` picks the cast; `codes` is the number of codes in a unit of value.
+_EFFECT = record("keep flip rank target", "gain offset codes")
+# `unit` numbers a drawn fault within its hazard; `link` is the place in the lists that points to the fault.
+_FAULT = record("address effect unit link")
+# Units run on through a hazard's spans, one per target. `skip` turns a logarithm into a number of sound units.
+_HAZARD = record("key units count first_span", "skip")
+_SPAN = record("first_unit stop_unit per_word variants first_effect first_address")
+
+
+class Strikes(NamedTuple):
+    """The faults that are present.
+
+    Attributes:
+        links: For each of `groups` groups, its first fault; then for each fault, the next.
+        shift: An address, shifted right by this, is its group.
+        permanent: The number of faults, and of effects, that stay.
+        struck: For each of those, its word before and after it last acted.
+    """
+
+    links: Codes
+    faults: NDArray[Any]
+    effects: NDArray[Any]
+    casts: Codes
+    struck: Codes
+    groups: int
+    shift: int
+    permanent: int
+
+
+class Hazards(NamedTuple):
+    """`Hazard`s as tables, and the address of each word that they can strike."""
+
+    hazards: NDArray[Any]
+    spans: NDArray[Any]
+    addresses: Codes
+
+
+def scaling_casts(targets: Sequence[Target]) -> Codes:
+    """For each target, the constants that `cast_real` needs after a gain or an offset."""
+    casts = [plan_real_cast(each.format) if each.format.width <= WIDEST_SCALED else Cast() for each in targets]
+    return np.array(casts, np.int64).reshape(-1, len(Cast._fields))
+
+
+def arm(
+    targets: Sequence[Target],
+    permanent: FaultSets,
+    hazards: Sequence[Hazard],
+    addresses_of: Callable[[Target], Indices],
+    *,
+    groups: int,
+    shift: int = 0,
+) -> tuple[Strikes, Hazards]:
+    """Puts one set of `permanent` faults at `targets` in place, and prepares to draw from `hazards`."""
+    targets, parts = list(targets), [permanent]
+    places = np.zeros(len(permanent.word), np.int64)
+    for number in np.unique(permanent.target):
+        own = permanent.target == number
+        places[own] = addresses_of(targets[number])[permanent.word[own]]
+
+    kinds, spans, addresses = [], list[tuple[int, ...]](), [np.zeros(0, np.int64)]
+    for hazard in hazards:
+        first_span, units = len(spans), 0
+        for target, per_word, effect in hazard.exposed:
+            size, stop = len(effect.keep), units + target.site.size * per_word
+            firsts = sum(len(part.word) for part in parts), sum(map(len, addresses))
+            spans.append((units, stop, per_word, size // per_word, *firsts))
+            zeros = np.zeros(size, np.intp)
+            parts.append(FaultSets(1, zeros, zeros + len(targets), zeros, effect))
+            targets.append(target)
+            addresses.append(addresses_of(target))
+            units = stop
+        if hazard.rate or hazard.count:
+            skip = 1 / math.log1p(-hazard.rate) if 0 < hazard.rate < 1 else 0
+            kinds.append((hazard.key, units, hazard.count, first_span, skip))
+
+    every = FaultSets.join(1, parts)
+    effects = np.empty(len(every.word), _EFFECT)
+    codes = np.array([2.0**each.format.frac_bits for each in targets])[every.target]
+    columns = every.effect._asdict() | {"rank": every.ranks(targets), "target": every.target, "codes": codes}
+    for name, column in columns.items():
+        effects[name] = column
+    # Room for every unit at once costs nothing until it is used.
+    room = len(places) + sum(count or units for _, units, count, *_ in kinds)
+    links, struck = np.empty(groups + room, np.int64), np.zeros((len(places), 2), np.int64)
+    links[:groups] = NO_FAULT
+    strikes = Strikes(
+        links, np.empty(room, _FAULT), effects, scaling_casts(targets), struck, groups, shift, len(places)
+    )
+    if len(places):
+        _place_permanent(strikes, places)
+    return strikes, Hazards(np.array(kinds, _HAZARD), np.array(spans, _SPAN), np.concatenate(addresses))
+
+
+@inlined
+def first_fault(strikes: Strikes, group: int) -> int:
+    """The first fault in a group, or `NO_FAULT`."""
+    return int(strikes.links[np.uintp(group)])
+
+
+@inlined
+def next_fault(strikes: Strikes, fault: int) -> int:
+    """The next fault in the same group, or `NO_FAULT`."""
+    return int(strikes.links[np.uintp(strikes.groups + fault)])
+
+
+@inlined
+def strike_code(strikes: Strikes, fault: int, word: int) -> int:
+    """What one fault makes of a code."""
+    effect = strikes.effects[strikes.faults[fault]["effect"]]
+    after = (word & effect["keep"]) ^ effect["flip"]
+    if effect["gain"] != 1 or effect["offset"] != 0:
+        after = cast_real(after * effect["gain"] + effect["offset"] * effect["codes"], strikes.casts, effect["target"])
+    if fault < strikes.permanent:
+        strikes.struck[fault, 0], strikes.struck[fault, 1] = word, after
+    return int(after)
+
+
+@inlined
+def _insert(strikes: Strikes, fault: int, address: int, effect: int, unit: int) -> None:
+    """Puts a fault ahead of those of its own rank."""
+    link, rank = address >> strikes.shift, strikes.effects[effect]["rank"]
+    while rank and strikes.links[link] != NO_FAULT:
+        if strikes.effects[strikes.faults[strikes.links[link]]["effect"]]["rank"] >= rank:
+            break
+        link = strikes.groups + strikes.links[link]
+    entry = strikes.faults[fault]
+    entry["address"], entry["effect"], entry["unit"], entry["link"] = address, effect, unit, link
+    strikes.links[strikes.groups + fault], strikes.links[link] = strikes.links[link], fault
+
+
+@kernel
+def _place_permanent(strikes: Strikes, addresses: Codes) -> None:
+    for fault in range(len(addresses) - 1, -1, -1):
+        _insert(strikes, fault, addresses[fault], fault, -1)
+
+
+@subroutine
+def draw_faults(strikes: Strikes, tables: Hazards, step: int) -> int:
+    """Adds the faults of one step, numbered from `strikes.permanent`. Returns where their numbers stop."""
+    stop = strikes.permanent
+    for number in range(len(tables.hazards)):
+        hazard, first = tables.hazards[number], stop
+        key, draws, unit = random_word(hazard["key"], step), 0, -1
+        while not hazard["count"] or stop - first < hazard["count"]:
+            if hazard["count"]:
+                unit = random_below(key, draws, hazard["units"])
+            else:  # The gaps between faults are geometric, so the cost follows the faults and not the units.
+                gap = math.log(1 - random_share(key, draws)) * hazard["skip"] if hazard["skip"] else 0.0
+                if gap >= hazard["units"] - unit - 1:
+                    break
+                unit += 1 + int(gap)
+            at = hazard["first_span"]
+            while unit >= tables.spans[at]["stop_unit"]:
+                at += 1
+            span, draws = tables.spans[at], draws + 2
+            word, within = unit - span["first_unit"], 0
+            if span["per_word"] > 1:
+                word, within = divmod(word, span["per_word"])
+            address = tables.addresses[span["first_address"] + word]
+            if hazard["count"] and _holds(strikes, address, unit, first):
+                continue
+            variant = random_below(key, draws - 1, span["variants"]) if span["variants"] > 1 else 0
+            _insert(strikes, stop, address, span["first_effect"] + within * span["variants"] + variant, unit)
+            stop += 1
+    return stop
+
+
+@inlined
+def _holds(strikes: Strikes, address: int, unit: int, first: int) -> bool:
+    fault = first_fault(strikes, address >> strikes.shift)
+    while fault != NO_FAULT and not (fault >= first and strikes.faults[fault]["unit"] == unit):
+        fault = next_fault(strikes, fault)
+    return fault != NO_FAULT
+
+
+@inlined
+def clear_faults(strikes: Strikes, stop: int) -> None:
+    """Undoes `draw_faults`. The faults' entries stay readable until the next draw."""
+    for fault in range(stop - 1, strikes.permanent - 1, -1):
+        strikes.links[strikes.faults[fault]["link"]] = next_fault(strikes, fault)

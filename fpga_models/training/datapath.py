@@ -1,0 +1,231 @@
+"""`TrainingDatapath`: hardware that trains a network and then runs it, with the same faults throughout."""
+
+import copy
+import dataclasses
+import functools
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpga_models.arithmetic.format import Codes, Format
+from fpga_models.compiler.draws import key_of
+from fpga_models.compiler.jit import for_kernel
+from fpga_models.errors import InputError
+from fpga_models.faults.abandon import stop_if_abandoned
+from fpga_models.faults.criteria import Criterion, Rule
+from fpga_models.faults.protocol import Hazard, run_cost
+from fpga_models.faults.sets import Faults, FaultSets, one_set
+from fpga_models.faults.sites import Target
+from fpga_models.faults.strikes import arm
+from fpga_models.network.graph import Network, Output
+from fpga_models.network.layers.base import Layer
+from fpga_models.training.kernel import run_steps
+from fpga_models.training.layout import Layout, training_sites
+from fpga_models.training.rule import Core, Floats, LearningRule, with_probabilities
+from fpga_models.training.tables import LANE_BITS
+
+Parameters = dict[tuple[str, str], Floats]
+
+SAMPLE_STREAM = 0
+_WORK_PER_CALL = 1 << 26
+_RUNS_PER_STEP = 16  # what a step costs, in inferences
+
+
+class TrainingDatapath:
+    """`Faultable` and `Stepped`. A stimulus is an input for the network that comes of the training.
+
+    Attributes:
+        start: The network before training.
+        x, targets: The data as the first dense layer and the loss see it, in reals.
+        hazards: The faults that are drawn afresh at each step.
+    """
+
+    def __init__(self, start: Network, x: Any, targets: Floats, rule: LearningRule, *, logits: bool = False) -> None:
+        """With `logits`, training adds the softmax or the sigmoid that the network's outputs are meant for."""
+        self.start, self.rule, self.hazards = start, rule, tuple[Hazard, ...]()
+        self._learner = with_probabilities(start) if logits else start
+        self.core = Core.of(self._learner)
+        self.sites = {site.name: site for site in training_sites(self._learner, self.core, rule)}
+        front, self.targets = Network(start.input, self.core.before), targets
+        if rule.bounded:
+            fed = front.run(x)  # Also in float64, this refuses inputs that the hardware could not take.
+        self.x = np.asarray(front.run_float(x) if rule.real else fed.real, np.float64)
+        self._words = for_kernel(self.x, np.float64) if rule.real else for_kernel(fed.raw, np.int64)
+        for layer in reversed(self.core.after):
+            if not layer.reals["scale"].all():
+                raise InputError(f"layer {layer.name!r} scales an output by 0, so that output cannot learn")
+            self.targets = (self.targets - layer.reals["bias"]) / layer.reals["scale"]
+        output, (low, high) = self.core.layers[-1].result, (self.targets.min(), self.targets.max())
+        least, most = output.real([output.min_raw - 1, output.max_raw + 1])
+        if rule.bounded and not least <= low <= high <= most:
+            raise InputError(
+                f"the targets run from {low:g} to {high:g}, which the output format {output} cannot hold; "
+                "scale them (scale=True), or give the output more integer bits"
+            )
+
+    @property
+    def output_format(self) -> Format:
+        return self.start.output_format
+
+    @property
+    def natural_criterion(self) -> Criterion | None:
+        return self.start.natural_criterion
+
+    @property
+    def setup_cost(self) -> int:
+        return _RUNS_PER_STEP * self.rule.steps * run_cost(self)
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the first weights, the data, the rule and the hazards."""
+        hazards = [([target for target, *_ in each.exposed], *each[1:]) for each in self.hazards]
+        digest = hashlib.sha256(
+            repr((self._learner.fingerprint, self._learner.classifies, self.rule, hazards)).encode()
+        )
+        reals = [each for layer in self.core.layers for each in layer.reals.values()]
+        effects = [column for each in self.hazards for *_, effect in each.exposed for column in effect]
+        for array in self.x, self.targets, *reals, *effects:
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    def exposed(self, hazards: Sequence[Hazard]) -> Self:
+        """The same trainer with more hazards. They strike the training, and not the inferences after it."""
+        other = copy.copy(self)
+        other.hazards = (*self.hazards, *hazards)
+        return other
+
+    def encode(self, x: Any) -> tuple[NDArray[Any], Mapping[str, int]]:
+        if not self.rule.bounded:
+            raise InputError(
+                "a campaign needs the formats of the hardware; give the trainer a precision, "
+                "and arithmetic='float' if it is to learn in float64 all the same"
+            )
+        return self.start.encode(x)
+
+    def run_raw(self, stimuli: NDArray[Any], /, *, trace: bool = False, faults: Iterable[Faults] = ()) -> Output:
+        """Trains with all of `faults` present, and runs the result under those that are not only the trainer's."""
+        targets, present = one_set([faults] if isinstance(faults, Faults) else faults, self.sites)
+        return self.respond(self.layout(targets), targets, present, stimuli, trace=trace)
+
+    def runner(self, targets: Sequence[Target]) -> "TrainingRunner":
+        return TrainingRunner(self, targets)
+
+    def shortcut(self, stimuli: NDArray[Any], target: Target, rule: Rule) -> None:
+        """A fault changes all that is learned after it, so there is none."""
+
+    def layout(self, targets: Sequence[Target]) -> Layout:
+        """The layout for permanent faults at `targets`, and for the hazards."""
+        drawn = [target for each in self.hazards for target, *_ in each.exposed]
+        return Layout(self._learner, self.core, self.rule, [*targets, *drawn])
+
+    def respond(
+        self,
+        layout: Layout,
+        targets: Sequence[Target],
+        faults: FaultSets,
+        stimuli: NDArray[Any],
+        *,
+        trace: bool = False,
+    ) -> Output:
+        """One whole run under one set of faults."""
+        run = TrainingRun(self, layout, targets, faults)
+        run.advance(self.rule.steps)
+        lasting = np.array([each.site.name in self.start.sites for each in targets], bool)[faults.target]
+        order = np.flatnonzero(lasting)[np.argsort(faults.target[lasting], kind="stable")]
+        output = self.network(run.parameters()).run_raw(stimuli, trace=trace, faults=faults.take(order).listed(targets))
+        struck = run.machine.strikes.struck
+        struck[order] = output.struck
+        overflows = Counter(output.overflows)
+        for site, count in run.overflows.items():
+            overflows[site.rpartition(".")[0]] += count
+        layers = {name: words for name, words in output.layers.items() if f"{name}.result" in self.sites}
+        return Output(output.raw, output.format, dict(overflows), layers, struck, run.transients)
+
+    def network(self, parameters: Parameters) -> Network:
+        """`start`, with other weights and biases."""
+        layers = [self.with_parameters(layer, parameters) for layer in self.start.layers.values()]
+        return Network(self.start.input, layers, classifies=self.start.classifies)
+
+    @staticmethod
+    def with_parameters(layer: Layer, parameters: Parameters) -> Layer:
+        """`layer`, with those of `parameters` that are its own."""
+        reals = {role: parameters.get((layer.name, role), old) for role, old in layer.reals.items()}
+        return dataclasses.replace(layer, reals=reals)
+
+
+class TrainingRunner:
+    """A `Runner` that trains once for each set of faults."""
+
+    def __init__(self, datapath: TrainingDatapath, targets: Sequence[Target]) -> None:
+        self._respond = functools.partial(datapath.respond, datapath.layout(targets), targets)
+
+    def run(self, stimuli: NDArray[Any], faults: FaultSets, *, paired: bool = False) -> Codes:
+        own = (stimuli[n : n + 1] if paired else stimuli for n in range(faults.sets))
+        return np.array([self._respond(faults.between(n, n + 1), each).raw for n, each in enumerate(own)])
+
+
+class TrainingRun:
+    """A training in progress, under one set of permanent faults.
+
+    Attributes:
+        step: The number of steps taken.
+        transients: The number of faults that hazards drew in them.
+    """
+
+    def __init__(
+        self, datapath: TrainingDatapath, layout: Layout, targets: Sequence[Target], faults: FaultSets
+    ) -> None:
+        self._datapath, self._layout, self.step, self.transients = datapath, layout, 0, 0
+        strikes, hazards = arm(
+            targets, faults, datapath.hazards, layout.addresses, groups=layout.groups, shift=LANE_BITS
+        )
+        self.machine, program, self._scratch = layout.start(strikes)
+        wanted = datapath.targets
+        if not datapath.rule.real:
+            wanted = np.floor(np.ldexp(wanted, layout.output_frac_bits) + 0.5)
+        data = datapath._words, for_kernel(wanted, self.machine.words.dtype)
+        self._arguments = layout.casts, program, self.machine, hazards, *data, key_of(datapath.rule.seed, SAMPLE_STREAM)
+        self.steps_per_call = min(max(_WORK_PER_CALL // run_cost(datapath), 1), 1 << 16)
+
+    def advance(self, stop: int) -> None:
+        """Trains up to step `stop`. The result does not depend on how the steps are divided between calls."""
+        while self.step < stop:
+            stop_if_abandoned()
+            steps = range(self.step, min(self.step + self.steps_per_call, stop))
+            sizes = self._datapath.rule.step_sizes(steps)
+            self.transients += run_steps(*self._arguments, steps.start, sizes, self._scratch)
+            self.step = steps.stop
+
+    def state(self) -> dict[str, Any]:
+        """All that has changed since the start, as arrays. They are the run's own, not copies."""
+        changing = {name: getattr(self.machine, name) for name in ("words", "overflows", "updates")}
+        return changing | {"counts": np.array([self.step, self.transients])}
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Goes on from the `state` of an earlier run of the same training."""
+        if any(state[name].shape != array.shape for name, array in self.state().items()):
+            raise InputError("the state belongs to another training")
+        for name, array in self.state().items():
+            array[...] = state[name]
+        self.machine.headroom[:] = 0
+        self.step, self.transients = state["counts"].tolist()
+
+    def parameters(self) -> Parameters:
+        """The stored weights and biases as reals, by layer and role."""
+        words, layers, real = self.machine.words.reshape(-1), self._datapath.start.layers, self._datapath.rule.real
+        return {
+            (name, role): words[places] if real else getattr(layers[name], role).real(words[places])
+            for (name, role), places in self._layout.parameters.items()
+        }
+
+    @property
+    def overflows(self) -> dict[str, int]:
+        """By site, the number of words that did not fit their format, for the sites that had any."""
+        counts = Counter[str]()
+        for site, count in zip(self._layout.cast_sites, self.machine.overflows.tolist(), strict=True):
+            counts[site] += count
+        return dict(+counts)

@@ -1,0 +1,85 @@
+"""The .hwf file: a NumPy archive of plain arrays, one of which is a JSON header. docs/files.md describes it."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fpga_models.errors import InputError
+from fpga_models.network.layers.dense import Dense
+from fpga_models.network.layers.pointwise import BatchNorm, PiecewiseSigmoid, ReLU, Sigmoid, Tanh
+from fpga_models.network.layers.softmax import Softmax
+from hwfault.importers.files import FilePath, reading
+from hwfault.importers.graph import FloatGraph, FloatLayer
+
+SUFFIX = ".hwf"
+FORMAT_VERSION = 1
+MALFORMED = ValueError, TypeError, LookupError, AttributeError  # what using a JSON value of the wrong shape raises
+
+_KINDS = {kind.__name__: kind for kind in (Dense, BatchNorm, ReLU, Sigmoid, PiecewiseSigmoid, Tanh, Softmax)}
+
+
+def with_version(fields: Mapping[str, Any]) -> str:
+    """JSON text that `versioned` reads."""
+    return json.dumps({"format_version": FORMAT_VERSION, **fields})
+
+
+def versioned(text: str) -> dict[str, Any]:
+    """The fields of a header, unless a later format wrote it."""
+    fields: dict[str, Any] = json.loads(text)
+    if (version := fields["format_version"]) > FORMAT_VERSION:
+        raise InputError(f"it has format version {version}, from a newer hwfault; upgrade to read it")
+    return fields
+
+
+def write_archive(path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    """Writes a model of some `kind`."""
+    with open(path, "wb") as file:
+        np.savez_compressed(file, header=with_version({"kind": kind, **header}), **arrays)
+
+
+@contextmanager
+def open_archive(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], Mapping[str, NDArray[Any]]]]:
+    """The header and the arrays of a model of this `kind`. A failure to use them inside is reported as damage."""
+    damaged = "not a complete .hwf file; it may be truncated or of another format, so save the model again"
+    with (
+        reading(path, damaged, *MALFORMED, EOFError, TokenError, zipfile.BadZipFile, zlib.error),
+        open(path, "rb") as file,
+    ):
+        arrays = np.load(file, allow_pickle=False)
+        header = versioned(arrays["header"].item())
+        if header["kind"] != kind:
+            raise InputError(f"it holds a {header['kind']}, and a {kind} is needed here")
+        yield header, arrays
+
+
+def write_graph(graph: FloatGraph, path: Path) -> None:
+    """Writes a network."""
+    layers = [vars(each) | {"kind": each.kind.__name__, "reals": list(each.reals)} for each in graph.layers]
+    arrays = {f"{n}.{role}": values for n, each in enumerate(graph.layers) for role, values in each.reals.items()}
+    write_archive(path, "network", {"input_size": graph.input_size, "layers": layers, **graph.annotations()}, arrays)
+
+
+def read_graph(path: FilePath) -> FloatGraph:
+    """Reads a network."""
+    with open_archive(path, "network") as (header, arrays):
+        layers = [
+            FloatLayer(
+                _KINDS[each["kind"]],
+                each["name"],
+                tuple(each["sources"]),
+                {role: arrays[f"{n}.{role}"] for role in each["reals"]},
+                each["structure"],
+            )
+            for n, each in enumerate(header["layers"])
+        ]
+        graph = FloatGraph(header["input_size"], layers)
+        graph.annotate(header)
+        return graph
