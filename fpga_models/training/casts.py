@@ -110,7 +110,7 @@ class CastPlanner:
             "casts": self._add([(change, sites[0]), (write, sites[1])]),
             "left": left,
             "dither_mask": (1 << left) - 1 if rule.rounding == STOCHASTIC else 0,
-            "free_product": free if merges and overflow != "WRAP_SM" else -1,
+            "free_product": free if merges and overflow not in ("SAT_SYM", "WRAP_SM") else -1,
             "product_codes": 1.001 * 2.0**-shift,
             "slack": 2,
             "shrink_codes": shrink_codes,

@@ -15,14 +15,14 @@ from fpga_models.compiler.lanes import (
     put,
     splat,
     store,
-    total,
     where,
 )
 from fpga_models.faults.strikes import Hazards, clear_faults, draw_faults
 from fpga_models.network.program import Program
 from fpga_models.training import tables
 from fpga_models.training.rule import Floats
-from fpga_models.training.tables import ACCUM, DENSE, LANE_BITS, LANES, OPERAND, PRODUCT, STORED, Machine
+from fpga_models.training.sums import sum_backward, sum_forward
+from fpga_models.training.tables import DENSE, LANE_BITS, LANES, Machine
 from fpga_models.training.update import update_tensor
 from fpga_models.training.words import (
     BLOCK,
@@ -30,11 +30,8 @@ from fpga_models.training.words import (
     Casts,
     activate,
     as_word,
-    cast_in,
     moved_left,
     narrowed,
-    passing,
-    rounded,
     rows_for,
     struck,
     times,
@@ -67,7 +64,7 @@ def run_steps(
 
         for stage in stages:
             if stage["kind"] == DENSE:
-                _dense(casts, machine, stage)
+                sum_forward(casts, machine, stage)
             else:
                 activate(program, machine, stage, scratch)
             _strike_rows(casts, machine, stage["result"], stage["n_out"])
@@ -96,56 +93,6 @@ def _strike_constants(casts: Casts, machine: Machine, first: int, stop: int) -> 
             store(
                 machine.words, row, struck(casts, machine, load(machine.words, row + machine.constant_rows), row, READ)
             )
-
-
-@inlined
-def _dense(casts: Casts, machine: Machine, stage: Any) -> None:
-    words, first = machine.words, stage["casts"]
-    for block in range(rows_for(stage["n_out"])):
-        bias = acc = splat(words, 0)
-        if stage["tensors"] > 1:
-            row = machine.tensors[stage["tensor"] + 1]["row"] + block
-            bias = struck(casts, machine, load(words, row), row, READ)
-            acc = acc if stage["late_bias"] else narrowed(casts, machine, bias, first + tables.START)
-        if stage["exposed"] or not stage["fits"]:
-            acc = _sum_plainly(casts, machine, stage, block, acc)
-        else:
-            acc = acc + _sum_freely(casts, machine, stage, block)
-        word = narrowed(casts, machine, acc, first + tables.RESULT)
-        if stage["late_bias"]:
-            word = rounded(cast_in(casts, first + tables.LATE_SUM), word)
-            bias = rounded(cast_in(casts, first + tables.LATE_BIAS), bias)
-            word = narrowed(casts, machine, word + bias, first + tables.LATE_RESULT)
-        store(words, stage["result"] + block, word)
-
-
-@inlined
-def _sum_plainly(casts: Casts, machine: Machine, stage: Any, block: int, acc: Lanes) -> Lanes:
-    words, n_in, order, source = machine.words, stage["n_in"], stage["order"], stage["source"] << LANE_BITS
-    weights, number = machine.tensors[stage["tensor"]]["row"] + block * n_in, stage["casts"]
-    for position in range(n_in):
-        tap = element(machine.orders, order + position)
-        row = weights + tap
-        x = passing(casts, machine, splat(words, element(words, source + tap)), row, OPERAND)
-        term = narrowed(
-            casts, machine, times(x, passing(casts, machine, load(words, row), row, STORED)), number + tables.TERM
-        )
-        acc = narrowed(casts, machine, acc + passing(casts, machine, term, row, PRODUCT), number + tables.ADD)
-        acc = passing(casts, machine, acc, row, ACCUM)
-    return acc
-
-
-@inlined
-def _sum_freely(casts: Casts, machine: Machine, stage: Any, block: int) -> Lanes:
-    """The sum of the products, where neither one of them nor the sum can overflow."""
-    words, n_in, source = machine.words, stage["n_in"], stage["source"] << LANE_BITS
-    weights, acc = machine.tensors[stage["tensor"]]["row"] + block * n_in, splat(words, 0)
-    cast = cast_in(casts, stage["casts"] + tables.TERM)
-    for tap in range(n_in * stage["exact"]):  # The usual loop, with no trace of rounding.
-        acc = acc + times(splat(words, element(words, source + tap)), load(words, weights + tap))
-    for tap in range(n_in * (not stage["exact"])):
-        acc = acc + rounded(cast, times(splat(words, element(words, source + tap)), load(words, weights + tap)))
-    return acc
 
 
 @inlined
@@ -178,7 +125,7 @@ def _learn(casts: Casts, machine: Machine, stage: Any, step_size: float, step_ke
             store(words, stage["back"] + block, _through_activation(casts, machine, stage, block, error))
     if stage["back"] >= 0:
         if stage["kind"] == DENSE:
-            _through_weights(casts, machine, stage)
+            sum_backward(casts, machine, stage)
         for row in range(stage["back"], stage["back"] + rows_for(stage["n_in"])):
             store(words, row, narrowed(casts, machine, load(words, row), stage["casts"] + tables.BACK))
     for number in range(stage["tensor"], stage["tensor"] + stage["tensors"]):
@@ -197,26 +144,3 @@ def _through_activation(casts: Casts, machine: Machine, stage: Any, block: int, 
         return times(error, gather(words, minimum(nodes, stage["n_out"] - 1) + stage["constants"]))
     slope = (one - z) * (one + z if kind == tables.TANH else z)
     return times(error, narrowed(casts, machine, slope, stage["casts"] + tables.SLOPE))
-
-
-@inlined
-def _through_weights(casts: Casts, machine: Machine, stage: Any) -> None:
-    words, n_in, exposed, errors = machine.words, stage["n_in"], stage["exposed"], stage["error"]
-    weights, back = machine.tensors[stage["tensor"]]["row"], stage["back"] << LANE_BITS
-    blocks, cast = rows_for(stage["n_out"]), cast_in(casts, stage["casts"] + tables.BACK_TERM)
-    if exposed:
-        for tap in range(n_in):
-            acc = splat(words, 0)
-            for block in range(blocks):
-                row = weights + block * n_in + tap
-                weight = passing(casts, machine, load(words, row), row, STORED)
-                # A cut connection is cut in both directions.
-                weight = struck(casts, machine, weight, row + OPERAND * len(words), BLOCK)
-                acc = acc + rounded(cast, times(weight, load(words, errors + block)))
-            put(words, back + tap, total(acc))
-    else:
-        for tap in range(n_in):
-            acc = splat(words, 0)
-            for block in range(blocks):
-                acc = acc + rounded(cast, times(load(words, weights + block * n_in + tap), load(words, errors + block)))
-            put(words, back + tap, total(acc))

@@ -161,32 +161,37 @@ class Layout:
             "one": self._planner.one(layer),
         }.items()
         if isinstance(layer, Dense):
+            fits = all(self._planner.casts[casts + each].handling == FITS for each in (tables.TERM, tables.ADD))
+            fits &= not any(each.site.role in ("product", "accum") for each in targets)
+            exposed = any(each.site.role in ("weight", "bias", *_PLANES) for each in targets)
             yield from {
                 "gradient": self._take(f"{name}.gradient", n_out),
                 "tensor": len(self._tensors),
                 "tensors": len(layer.reals),
                 "order": sum(map(len, self._orders)),
                 "late_bias": layer.bias_last and "bias" in layer.reals,
-                "fits": all(self._planner.casts[casts + each].handling == FITS for each in (tables.TERM, tables.ADD)),
+                "fits": fits,
                 "exact": self._planner.casts[casts + tables.TERM] == Cast(),
-                "exposed": any(each.site.role in ("weight", "bias", *_PLANES) for each in targets),
+                "exposed": exposed,
             }.items()
             self._orders.append(linked.operations[step].arrays["order"])
+            # A layer of few nodes would leave most lanes empty. Only the shortcuts can take it turned.
+            turned = fits and not exposed and rows_for(n_in) * n_out < rows_for(n_out) * n_in
             for role in ("weight", "bias")[: len(layer.reals)]:
-                self._add_tensor(layer, role)
+                self._add_tensor(layer, role, turned=turned and role == "weight")
 
-    def _add_tensor(self, layer: Dense, role: str) -> None:
-        shape, fmt, real = layer.reals[role].shape, getattr(layer, role), self._rule.real
+    def _add_tensor(self, layer: Dense, role: str, *, turned: bool) -> None:
+        shape, source = layer.reals[role].shape, self._network.signals[layer.sources[0]].format
         words: NDArray[Any] = layer.by_node(role, np.arange(math.prod(shape)).reshape(shape))
-        (nodes, taps), (n_out, n_in) = np.indices(words.shape), words.shape
-        row = self._take(f"{layer.name}.{role}", rows_for(n_out) * n_in * LANES)
-        places = np.empty(words.size, np.intp)
-        places[words] = (row + nodes // LANES * n_in + taps) * LANES + nodes % LANES
+        words = words.T if turned else words
+        (lane, tap), blocks, taps = np.indices(words.shape), rows_for(len(words)), words.shape[1]
+        row, places = self._take(f"{layer.name}.{role}", blocks * taps * LANES), np.empty(words.size, np.intp)
+        places[words] = (row + lane // LANES * taps + tap) * LANES + lane % LANES
         self.parameters[layer.name, role] = places.reshape(shape)
 
-        source = self._network.signals[layer.sources[0]].format
-        operand = self._first_rows[f"{layer.sources[0]}.result"] * LANES
+        operand = self._first_rows[f"{layer.sources[0]}.result"]
         if role == "bias":  # A bias is the weight of an input that is always 1.
-            operand = self._take(f"{layer.name}.one", 1) * LANES
-            self._ones[operand] = 1 if real else operand_of(role, fmt, source).high
-        self._tensors.append({"row": row, "taps": n_in, "operand": operand} | self._planner.tensor(layer, role, source))
+            operand = self._take(f"{layer.name}.one", 1)
+            self._ones[operand * LANES] = 1 if self._rule.real else operand_of(role, getattr(layer, role), source).high
+        place = {"row": row, "blocks": blocks, "taps": taps, "turned": turned, "operand": operand}
+        self._tensors.append(place | self._planner.tensor(layer, role, source))

@@ -31,11 +31,13 @@ STAGE = record(
     "kind n_in n_out source result error back gradient tensor tensors order late_bias casts step constants one "
     "exposed fits exact"
 )
-# Weights or biases, a block of `taps` rows per 16 nodes. `operand` is the flat index of what the first tap multiplies.
-# A weight moves `left` bits to meet its update, and lies from `low` to `high`. While no input times a gradient is
-# larger than `free_product`, the update has a shortcut; a weight then moves by at most that product times
-# `product_codes`, plus `slack`.
-TENSOR = record("row taps operand casts left dither_mask", "free_product product_codes slack shrink_codes low high")
+# Weights or biases: `blocks` blocks of `taps` rows. A row holds one input's weights for 16 nodes, or if the tensor is
+# `turned`, one node's weights for 16 inputs. `operand` is the first row of those inputs. A weight moves `left` bits to
+# meet its update, and lies from `low` to `high`. While no input times a gradient is larger than `free_product`, the
+# update has a shortcut; a weight then moves by at most that product times `product_codes`, plus `slack`.
+TENSOR = record(
+    "row blocks taps turned operand casts left dither_mask", "free_product product_codes slack shrink_codes low high"
+)
 
 
 class Machine(NamedTuple):

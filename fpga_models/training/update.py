@@ -1,6 +1,5 @@
-"""The update of one tensor of weights or biases: by its definition, and by a shortcut for the usual case."""
+"""The update of one tensor of weights or biases: by its definition, and by a shortcut for rows with no fault."""
 
-import math
 from typing import Any, NamedTuple
 
 from fpga_models.arithmetic.cast import cast_at, round_code
@@ -21,145 +20,179 @@ from fpga_models.compiler.lanes import (
     total,
     where,
 )
+from fpga_models.faults.strikes import NO_FAULT, first_fault
 from fpga_models.training import tables
-from fpga_models.training.tables import LANE_BITS, LANES, OPERAND, UPDATE, Machine
+from fpga_models.training.tables import LANE_BITS, LANES, OPERAND, STORED, UPDATE, Machine
 from fpga_models.training.words import FORCE, Casts, as_word, narrowed, passing, rows_for, struck, times
 
 
 class _Block(NamedTuple):
-    """The weights of 16 nodes, from `row` on, and the rows of those nodes' errors and gradients.
+    """Weights from `row` on. A row changes by a word of `by_tap` times the row `by_lane`, plus `decay` times itself.
 
-    The dither of a weight is the low bits of `start + per_tap * tap + per_node * lane`. So three random words serve a
-    whole tensor, and the dithers of any two weights are all but independent.
+    The dither of a weight is the low bits of `start + per_tap * tap + per_lane * lane`. So three random words serve a
+    whole tensor, and the dithers of any two weights are all but independent. An update counts as wanted if its words
+    of `tap_cause` and `lane_cause`, an input and an error, are not 0.
     """
 
     row: int
-    error: int
-    gradient: int
-    decay: Any  # minus the shrink
+    by_tap: int
+    by_lane: int
+    tap_cause: int
+    lane_cause: int
+    decay: Any
     start: int
     per_tap: int
-    per_node: int
+    per_lane: int
 
 
 @inlined
 def update_tensor(casts: Casts, machine: Machine, stage: Any, number: int, step_size: float, step_key: int) -> None:
     """Adds `input * gradient - shrink * weight` to each weight."""
-    tensor, draws = machine.tensors[number], 1 + 4 * number
+    words, tensor, draws = machine.words, machine.tensors[number], 1 + 4 * number
     nudge = random_share(step_key, draws) if machine.stochastic else 0.5
-    shrink = as_word(casts, step_size * machine.decay * tensor["shrink_codes"], nudge)
-    start, per_tap = random_word(step_key, draws + 1), random_word(step_key, draws + 2)
-    per_node = random_word(step_key, draws + 3)
-    words, taps, blocks = machine.words, tensor["taps"], rows_for(stage["n_out"])
-    largest_input, inputs = _survey(words, tensor["operand"] >> LANE_BITS, rows_for(taps))
-    largest = largest_input * _survey(words, stage["gradient"], blocks)[0]
-    freely = not stage["exposed"] and largest <= tensor["free_product"]
-    for nodes in range(blocks):
-        row, error, gradient = tensor["row"] + nodes * taps, stage["error"] + nodes, stage["gradient"] + nodes
-        block = _Block(row, error, gradient, -shrink, start + nodes * LANES * per_node, per_tap, per_node)
-        if freely:
-            _update_freely(casts, words, machine.updates, tensor, block, inputs)
-        else:
-            _update_plainly(casts, machine, tensor, block)
+    decay = -as_word(casts, step_size * machine.decay * tensor["shrink_codes"], nudge)
+    start, taps = random_word(step_key, draws + 1), tensor["taps"]
+    by_tap, tap_cause, per_tap = tensor["operand"], tensor["operand"], random_word(step_key, draws + 2)
+    by_lane, lane_cause, per_lane = stage["gradient"], stage["error"], random_word(step_key, draws + 3)
+    if tensor["turned"]:
+        by_tap, tap_cause, per_tap, by_lane, lane_cause, per_lane = (
+            by_lane,
+            lane_cause,
+            per_lane,
+            by_tap,
+            tap_cause,
+            per_tap,
+        )
+    largest = _largest(words, by_tap, rows_for(taps)) * _largest(words, by_lane, tensor["blocks"])
+    free = largest <= tensor["free_product"]
     # The shortcut does not look for overflow. That waits until the weights could have used up their headroom.
-    machine.headroom[number] -= largest * tensor["product_codes"] + tensor["slack"] if freely else math.inf
-    if freely and not machine.headroom[number] >= 0:
-        machine.headroom[number] = _bound(casts, machine, tensor, blocks * taps)
+    machine.headroom[number] -= largest * tensor["product_codes"] + tensor["slack"]
+    for n in range(tensor["blocks"]):
+        tap, rows = 0, tensor["row"] + n * taps
+        block = _Block(
+            rows, by_tap << LANE_BITS, by_lane + n, tap_cause << LANE_BITS, lane_cause + n, decay,
+            start + n * LANES * per_lane, per_tap, per_lane,
+        )  # fmt: skip
+        while tap < taps:
+            stop = taps if free and not stage["exposed"] else tap
+            while free and stop < taps and _is_sound(casts, machine, rows + stop):
+                stop += 1
+            if stop > tap:
+                _update_freely(casts, words, machine.updates, tensor, block, tap, stop)
+            if stop < taps:
+                _update_plainly(casts, machine, tensor, block, stop)
+                machine.headroom[number] = min(machine.headroom[number], _headroom(words, tensor, rows + stop, 1))
+            tap = stop + 1
+    if free and not machine.headroom[number] >= 0:
+        machine.headroom[number] = _bound(casts, machine, tensor)
 
 
 @inlined
-def _survey(words: Words, first: int, rows: int) -> tuple[float, int]:
-    """The largest magnitude in some rows, and the number of words that are not 0."""
-    largest = count = splat(words, 0)
+def _is_sound(casts: Casts, machine: Machine, row: int) -> bool:
+    """Whether no fault touches a row's update. Of those on its weights, only a stuck bit in fixed point does."""
+    strikes, plane = machine.strikes, len(machine.words)
+    forced = casts is not None and strikes.permanent > 0 and first_fault(strikes, row + STORED * plane) != NO_FAULT
+    cut, hit = first_fault(strikes, row + OPERAND * plane), first_fault(strikes, row + UPDATE * plane)
+    return not forced and cut == NO_FAULT and hit == NO_FAULT
+
+
+@inlined
+def _largest(words: Words, first: int, rows: int) -> float:
+    largest = splat(words, 0)
     for row in range(first, first + rows):
-        word = load(words, row)
-        largest, count = maximum(largest, maximum(word, 0 - word)), where(word != 0, count + 1, count)
-    return float(highest(largest)), int(total(count))
+        largest = maximum(largest, maximum(load(words, row), 0 - load(words, row)))
+    return float(highest(largest))
 
 
 @inlined
-def _bound(casts: Casts, machine: Machine, tensor: Any, rows: int) -> float:
+def _headroom(words: Words, tensor: Any, first: int, rows: int) -> float:
+    return float(min(-tensor["low"], tensor["high"]) - _largest(words, first, rows))
+
+
+@inlined
+def _bound(casts: Casts, machine: Machine, tensor: Any) -> float:
     """Handles any overflow of the weights. Returns how far each can then move, at least."""
-    words, zero = machine.words, splat(machine.words, 0)
-    if tensor["high"] == math.inf:
-        return math.inf
-    for row in range(tensor["row"], tensor["row"] + rows):
-        store(words, row, _written(casts, machine, tensor, load(words, row), zero, zero))
-    return float(min(-tensor["low"], tensor["high"]) - _survey(words, tensor["row"], rows)[0])
+    words, zero, rows = machine.words, splat(machine.words, 0), tensor["blocks"] * tensor["taps"]
+    headroom = _headroom(words, tensor, tensor["row"], rows)
+    for row in range(tensor["row"], tensor["row"] + rows * (headroom < 0)):
+        store(words, row, _written(casts, machine, tensor, _plus(casts, tensor, load(words, row), zero, zero)))
+    return headroom
 
 
-def _written_real(_casts: None, machine: Machine, tensor: Any, weight: Lanes, change: Lanes, _dither: Lanes) -> Lanes:
-    free = weight + change
-    bounded = where(free < tensor["low"], tensor["low"], where(free > tensor["high"], tensor["high"], free))
-    if any_lane(bounded != free):
-        clipped = total(where(bounded != free, splat(machine.words, 1), 0))
+@inlined_or(lambda _casts, _tensor, weight, change, _dither: weight + change)
+def _plus(_casts: Casts, tensor: Any, weight: Lanes, change: Lanes, dither: Lanes) -> Lanes:
+    return (weight << tensor["left"]) + change + (dither & tensor["dither_mask"])
+
+
+def _written_real(_casts: None, machine: Machine, tensor: Any, exact: Lanes) -> Lanes:
+    bounded = where(exact < tensor["low"], tensor["low"], where(exact > tensor["high"], tensor["high"], exact))
+    if any_lane(bounded != exact):
+        clipped = total(where(bounded != exact, splat(machine.words, 1), 0))
         machine.overflows[tensor["casts"] + tables.WRITE] += int(clipped)
     return bounded
 
 
 @inlined_or(_written_real)
-def _written(casts: Casts, machine: Machine, tensor: Any, weight: Lanes, change: Lanes, dither: Lanes) -> Lanes:
-    exact = (weight << tensor["left"]) + change + (dither & tensor["dither_mask"])
+def _written(casts: Casts, machine: Machine, tensor: Any, exact: Lanes) -> Lanes:
     return narrowed(casts, machine, exact, tensor["casts"] + tables.WRITE)
 
 
 @inlined
-def _update_plainly(casts: Casts, machine: Machine, tensor: Any, block: _Block) -> None:
-    words, counts = machine.words, machine.updates
-    gradient, erring = load(words, block.gradient), load(words, block.error) != 0
-    dither, wanted, lost = lane_numbers(counts) * block.per_node + block.start, splat(counts, 0), splat(counts, 0)
-    for tap in range(tensor["taps"]):
-        row = block.row + tap
-        x = passing(casts, machine, splat(words, element(words, tensor["operand"] + tap)), row, OPERAND)
-        weight = load(words, row)
-        exact = times(x, gradient) + times(weight, splat(words, block.decay))
-        change = passing(casts, machine, narrowed(casts, machine, exact, tensor["casts"] + tables.CHANGE), row, UPDATE)
-        new = _written(casts, machine, tensor, weight, change, dither)
-        if casts is not None:
-            wanted = where(erring & (x != 0), wanted + 1, wanted)
-            lost = where(erring & (x != 0) & _too_small(casts, tensor, weight, change, dither), lost + 1, lost)
-            new = struck(casts, machine, new, row, FORCE)
-        store(words, row, new)
-        dither = dither + block.per_tap
-    counts[tables.WANTED] += total(wanted)
-    counts[tables.LOST] += total(lost)
+def _update_plainly(casts: Casts, machine: Machine, tensor: Any, block: _Block, tap: int) -> None:
+    words, counts, row = machine.words, machine.updates, block.row + tap
+    x, weight = (
+        passing(casts, machine, splat(words, element(words, block.by_tap + tap)), row, OPERAND),
+        load(words, row),
+    )
+    change = times(x, load(words, block.by_lane)) + times(weight, splat(words, block.decay))
+    change = passing(casts, machine, narrowed(casts, machine, change, tensor["casts"] + tables.CHANGE), row, UPDATE)
+    exact = _plus(
+        casts, tensor, weight, change, lane_numbers(counts) * block.per_lane + (block.start + tap * block.per_tap)
+    )
+    new = _written(casts, machine, tensor, exact)
+    if casts is not None:
+        cause = splat(words, element(words, block.tap_cause + tap)) if tensor["turned"] else x
+        wanted = where((cause != 0) & (load(words, block.lane_cause) != 0), splat(words, 1), 0)
+        unmoved = round_code(exact, cast_at(casts, tensor["casts"] + tables.WRITE)) == weight
+        counts[tables.WANTED] += total(wanted)
+        counts[tables.LOST] += total(where(unmoved, wanted, 0))
+        new = struck(casts, machine, new, row, FORCE)
+    store(words, row, new)
 
 
-@inlined
-def _too_small(casts: Any, tensor: Any, weight: Lanes, change: Lanes, dither: Lanes) -> Lanes:
-    exact = (weight << tensor["left"]) + change + (dither & tensor["dither_mask"])
-    return round_code(exact, cast_at(casts, tensor["casts"] + tables.WRITE)) == weight
-
-
-def _update_reals(_casts: None, words: Words, _counts: Words, tensor: Any, block: _Block, _inputs: int) -> None:
-    gradient, operand = load(words, block.gradient), tensor["operand"]
-    for tap in range(tensor["taps"]):
+def _update_reals(
+    _casts: None, words: Words, _counts: Words, _tensor: Any, block: _Block, first: int, stop: int
+) -> None:
+    by_lane = load(words, block.by_lane)
+    for tap in range(first, stop):
         weight = load(words, block.row + tap)
-        store(words, block.row + tap, weight + (gradient * element(words, operand + tap) + weight * block.decay))
+        store(words, block.row + tap, weight + (by_lane * element(words, block.by_tap + tap) + weight * block.decay))
 
 
 @inlined_or(_update_reals)
-def _update_freely(casts: Any, words: Words, counts: Words, tensor: Any, block: _Block, inputs: int) -> None:
-    """The shortcut, where no update can overflow. `inputs` is the number of inputs that are not 0."""
-    erring = where(load(words, block.error) != 0, splat(words, 1), 0)
-    counts[tables.WANTED] += total(erring) * inputs
-    counts[tables.LOST] += total(erring * _add_codes(casts, words, tensor, block))
+def _update_freely(casts: Any, words: Words, counts: Words, tensor: Any, block: _Block, first: int, stop: int) -> None:
+    _update_codes(casts, words, counts, tensor, block, first, stop)
 
 
 @subroutine
-def _add_codes(casts: Any, words: Words, tensor: Any, block: _Block) -> Lanes:
-    """Both roundings add and then shift, so they merge into one. Returns each node's number of lost updates."""
+def _update_codes(casts: Any, words: Words, counts: Words, tensor: Any, block: _Block, first: int, stop: int) -> None:
+    """Where no update can overflow. Both roundings add and then shift, so they merge into one."""
     stay_out_of_line()
     change, write = cast_at(casts, tensor["casts"] + tables.CHANGE), cast_at(casts, tensor["casts"] + tables.WRITE)
-    dithered, shift, operand = -(tensor["dither_mask"] != 0), change.right + tensor["left"], tensor["operand"]
-    dither = (lane_numbers(words) * block.per_node + block.start) & dithered
+    dithered, shift = -(tensor["dither_mask"] != 0), change.right + tensor["left"]
+    dither = (lane_numbers(words) * block.per_lane + (block.start + first * block.per_tap)) & dithered
     dither = ((dither + write.nudge) << change.right) + change.nudge
-    per_tap, mask, lost = (block.per_tap & dithered) << change.right, (1 << shift) - 1, splat(words, 0)
-    for tap in range(tensor["taps"]):
+    per_tap, mask, lost, causes = (block.per_tap & dithered) << change.right, (1 << shift) - 1, splat(words, 0), 0
+    for tap in range(first, stop):
         keep_rolled(words)
-        x, weight = element(words, operand + tap), load(words, block.row + tap)
-        exact = times(splat(words, x), load(words, block.gradient)) + times(weight, splat(words, block.decay))
-        step = (exact + (dither & mask)) >> shift
+        x, weight = splat(words, element(words, block.by_tap + tap)), load(words, block.row + tap)
+        step = (
+            times(x, load(words, block.by_lane)) + times(weight, splat(words, block.decay)) + (dither & mask)
+        ) >> shift
         store(words, block.row + tap, weight + step)
-        lost, dither = where(step == (0 if x else 1 << 62), lost + 1, lost), dither + per_tap
-    return lost
+        dither = dither + per_tap
+        if element(words, block.tap_cause + tap):
+            lost, causes = where(step == 0, lost + 1, lost), causes + 1
+    caused = load(words, block.lane_cause) != 0
+    counts[tables.WANTED] += total(where(caused, splat(words, causes), 0))
+    counts[tables.LOST] += total(where(caused, lost, 0))

@@ -117,4 +117,4 @@ def _settings(training: Mapping[str, Any]) -> Iterator[RenderableType]:
 
 
 def _number(figure: str, value: float) -> str:
-    return f"{value:.1%}" if figure == "accuracy" else f"{value:.4g}"
+    return f"{value:.1%}" if figure == "accuracy" else f"{value:,.0f}" if 1e3 <= value < 1e9 else f"{value:.4g}"
