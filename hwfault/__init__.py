@@ -30,6 +30,8 @@ _SUBPACKAGES = (
     "execution",
     "faults",
     "importers",
+    "exporters",
+    "memory",
     "reports",
     "results",
     "statistics",

@@ -6,15 +6,24 @@ from fpga_models.errors import InputError
 from fpga_models.faults.protocol import Faultable
 from fpga_models.faults.sets import Faults
 from fpga_models.faults.sites import Effect, Site
+from fpga_models.memory.rule import RecallRule
 from fpga_models.network.graph import Network, Output
 from hwfault.campaigns.exhaustive import exhaustive
-from hwfault.campaigns.experiment import Settings
+from hwfault.campaigns.experiment import Running, Settings
 from hwfault.campaigns.monte_carlo import Sampling, monte_carlo
 from hwfault.campaigns.replay import Replay, replay
 from hwfault.exporters.model import save
 from hwfault.faults.models import BitFlip, FaultModel, Noise, OpenCircuit, SignFlip, StuckAt0, StuckAt1, StuckNode
 from hwfault.importers.data import Dataset, load_data
 from hwfault.importers.model import load
+from hwfault.memory import theory as memory_theory
+from hwfault.memory.analysis import Study, analyse_memory
+from hwfault.memory.learn import grey_patches
+from hwfault.memory.model import AssociativeMemory
+from hwfault.memory.nonlinear import NonlinearMemory
+from hwfault.memory.queries import Queries
+from hwfault.memory.recall import Rates, Recall
+from hwfault.results.analysis import MemoryAnalysis
 from hwfault.results.comparison import Comparison
 from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.monte_carlo import MonteCarloResult
@@ -27,6 +36,7 @@ from hwfault.training.settings import Training
 from hwfault.training.trainer import Trainer, fine_tune, train_mlp
 
 __all__ = [
+    "AssociativeMemory",
     "BitFlip",
     "Comparison",
     "Contest",
@@ -39,14 +49,21 @@ __all__ = [
     "Fit",
     "Format",
     "InputError",
+    "MemoryAnalysis",
     "MonteCarloResult",
     "Network",
     "Noise",
+    "NonlinearMemory",
     "OpenCircuit",
     "Output",
     "Overflow",
+    "Queries",
+    "Rates",
+    "Recall",
+    "RecallRule",
     "Replay",
     "Rounding",
+    "Running",
     "Sampling",
     "Settings",
     "SignFlip",
@@ -54,13 +71,17 @@ __all__ = [
     "StuckAt0",
     "StuckAt1",
     "StuckNode",
+    "Study",
     "Trainer",
     "Training",
+    "analyse_memory",
     "compare_training",
     "exhaustive",
     "fine_tune",
+    "grey_patches",
     "load",
     "load_data",
+    "memory_theory",
     "monte_carlo",
     "read_results",
     "replay",

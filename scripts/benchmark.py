@@ -15,17 +15,20 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import cyclopts
 import numpy as np
-from bench import peers, training_peers
+from bench import memory_peers, peers, training_peers
 from bench.workloads import WORKLOADS, Workload
 
 import hwfault as hw
 from hwfault.faults.sampling import Dose, Population
+from hwfault.memory.files import read_clusters
 from hwfault.results.store import Store
 
 Row = tuple[str, str, str]  # the job, hwfault's figure, the comparison
@@ -210,6 +213,65 @@ def measure_training() -> list[Row]:
     return rows
 
 
+def recalling(name: str, memory: hw.AssociativeMemory, peer_folder: Path | None) -> Iterator[Row]:
+    """Whole calls of `recall` at epsilon 0.125. With noise the peers draw other numbers, so only rates can agree."""
+    queries, rng = memory.queries(1000, epsilon=0.125), np.random.default_rng(0)
+    few = hw.Queries(queries.x[:200], queries.stored[:200])
+    compiled = peer_folder and memory_peers.outside_recall(memory, peer_folder)
+    cut = rng.choice(len(memory.wiring.weight), 20, replace=False)
+    faults = [
+        hw.Faults("constraint.weight", cut, keep=0, on_operand=True),
+        hw.Faults("constraint.result", [3, 500], keep=0),
+    ]
+    for upsilon, faulty in (0, False), (0.2, False), (0.4, False), (0.6, False), (0, True), (0.4, True):
+        ours = functools.partial(memory.recall, queries, pattern_noise=upsilon, faults=faults * faulty, workers=1)
+        peers_here = {
+            "NumPy": functools.partial(
+                memory_peers.numpy_recall, memory, few.x, upsilon, cut[: 20 * faulty], [3, 500] * faulty
+            )
+        }
+        if compiled and not faulty:
+            peers_here["the reference Numba"] = functools.partial(compiled, queries, upsilon)
+        states, counts = ours().states, []
+        for peer, job in peers_here.items():
+            counts.append(len(theirs := job()))
+            missed = [
+                (each[: len(theirs)] != queries.stored[: len(theirs)]).any(axis=1).mean() for each in (states, theirs)
+            ]
+            require_equal(
+                peer, abs(missed[0] - missed[1]) < 0.15 if upsilon else theirs, upsilon > 0 or states[: len(theirs)]
+            )
+        seconds, *others = best_times(ours, *peers_here.values(), seconds=2, least_rounds=2)
+        ratios = (
+            f"{other / count / seconds * len(states):.3g}x {peer}"
+            for peer, other, count in zip(peers_here, others, counts, strict=True)
+        )
+        yield (
+            f"{name}, upsilon {upsilon:g}{', faulty' * faulty}",
+            f"{len(states) / seconds:,.0f} recalls/s",
+            ", ".join(ratios),
+        )
+
+
+def measure_memory(learned: Path | None, peer_folder: Path | None) -> list[Row]:
+    rows = list(recalling("generated", hw.AssociativeMemory.generate(seed=1), peer_folder))
+    rows += recalling("learned", read_clusters(learned), peer_folder) if learned else []
+    rows += recalling(
+        "clusters of 100", hw.AssociativeMemory.generate(neurons=1000, cluster_size=100, message_bits=40), None
+    )
+    for neurons in 400, 1000, 4000:
+        tracemalloc.start()
+        memory = hw.AssociativeMemory.generate(neurons=neurons)
+        job = functools.partial(memory.recall, memory.queries(100, epsilon=0.125), pattern_noise=0.4, workers=1)
+        job()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        rows.append(
+            (f"{neurons:,} neurons", f"{100 / best_times(job, seconds=0.5)[0]:,.0f} recalls/s", f"{peak / 1e6:.1f} MB")
+        )
+    return rows
+
+
 def peak_memory() -> str:
     bytes_per_unit = 1 if sys.platform == "darwin" else 1024
     return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_per_unit / 1e6:.0f} MB"
@@ -247,6 +309,9 @@ def main(
     hls4ml: bool = False,
     trials: bool = False,
     train: bool = False,
+    memory: bool = False,
+    learned: Path | None = None,
+    memory_peer: Path | None = None,
     scale: bool = False,
     startup: bool = False,
 ) -> None:
@@ -257,6 +322,9 @@ def main(
         hls4ml: Add hls4ml's C simulation, which needs the `peers` dependency group and g++.
         trials: Add Monte Carlo campaigns.
         train: Add the trainer, which needs the `peers` group too.
+        memory: Add the associative memory.
+        learned: An .npz of learned clusters, to time beside the generated memory.
+        memory_peer: A folder with the reference programs memory_numba.py and memory_numpy.py, to compare with.
         scale: Add time and memory up to ten million trials, and the cost of drawing faults.
         startup: Add the start-up times of the command line.
     """
@@ -269,6 +337,7 @@ def main(
             (name, measure, (name, hls4ml, trials)) for name in workloads or WORKLOADS if name != "none"
         ]
         parts += [("M", measure_scaling, ())] * scale + [("training", measure_training, ())] * train
+        parts += [("memory", measure_memory, (learned, memory_peer))] * memory
         for name, job, arguments in parts:
             for row in pool.apply(job, arguments):
                 print("|", " | ".join((name, *row)), "|", flush=True)

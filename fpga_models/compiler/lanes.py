@@ -24,8 +24,8 @@ Words: TypeAlias = NDArray[Any]  # int32, int64 or Python integers
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Lanes by word size. 32- and 64-bit rows fill four AVX2 registers: enough independent work to hide a multiplier's
-# latency. 16-bit rows, used only for counting, fill one.
-_LANES = {16: 16, 32: 32, 64: 16}
+# latency. Rows of 16 and 8 bits, used only for counting, fill one and two.
+_LANES = {8: 64, 16: 16, 32: 32, 64: 16}
 TURNED_ROWS = 8
 _CACHE_LINE = 64
 _INDEX, _REAL = ir.IntType(32), ir.DoubleType()
@@ -257,6 +257,10 @@ def _emit_keep_rolled(builder: Any, nothing: Any, _tile: Any) -> Any:
     return ir.Constant(nothing, None)
 
 
+def _emit_lane_bits(builder: Any, word: Any, condition: Any) -> Any:
+    return builder.zext(builder.bitcast(condition, ir.IntType(condition.type.count)), word)
+
+
 def _reduce(operation: str) -> Callable[..., Any]:
     def emit(builder: Any, result: Any, value: Any) -> Any:
         kind = value.type
@@ -368,6 +372,18 @@ def dot_pairs(a: Lanes, b: int) -> Lanes:
 def any_lane(condition: Lanes) -> bool:
     """Whether a comparison holds in any lane."""
     return bool(condition.any())
+
+
+@_compiled(lambda _: types.int64, _emit_lane_bits, (_V,))
+def lane_bits(condition: Lanes) -> int:
+    """A comparison as a word, with lane 0 as its lowest bit."""
+    return sum(1 << int(lane) for lane in np.flatnonzero(condition))
+
+
+@_compiled(lambda _: types.int64, lambda builder, _word, bits: builder.cttz(bits, cgutils.true_bit), (_I,))
+def lowest_bit(bits: int) -> int:
+    """The place of the lowest 1 in a word that is not 0."""
+    return (bits & -bits).bit_length() - 1
 
 
 @_compiled(_scalar_of, _reduce("add"), (_V,))

@@ -15,7 +15,7 @@ from fpga_models.compiler.jit import inlined
 from fpga_models.compiler.lanes import Lanes, Words, load, maximum, splat, where
 from fpga_models.errors import InputError, real_number
 
-NOTHING, ARGMAX, THRESHOLD = range(3)
+NOTHING, ARGMAX, THRESHOLD, MISSED = range(4)
 
 # A verdict is the sum of these, so one addition tallies both counts for up to MOST_VERDICTS inputs.
 CRITICAL_BIT = 16
@@ -28,6 +28,7 @@ class Rule(NamedTuple):
 
     Attributes:
         kind, level: How the outputs choose a class. A changed class is critical, unless there is a `tolerance`.
+            Under `MISSED` the classes are 0, found, and 1, missed, and only a change to 1 is critical.
         sizes: Errors are measured too.
     """
 
@@ -68,6 +69,17 @@ class Threshold:
 
     def __str__(self) -> str:
         return f"the decision 'output >= {self.level:g}' differs from the fault-free run's"
+
+
+@dataclass(frozen=True)
+class Missed:
+    """For outputs that are errors against a stored pattern: critical when they were all 0, and no longer are."""
+
+    def rule(self, _output: Format) -> Rule:
+        return Rule(MISSED)
+
+    def __str__(self) -> str:
+        return "recall misses a stored pattern that it finds, with the same noise, when there is no fault"
 
 
 @dataclass(frozen=True)
@@ -131,7 +143,7 @@ class Custom:
         return f"the user's function {getattr(self.function, '__name__', type(self.function).__name__)} says so"
 
 
-Criterion = Argmax | Threshold | Tolerance | ErrorSize | Custom
+Criterion = Argmax | Threshold | Missed | Tolerance | ErrorSize | Custom
 
 
 def _in_codes(real: float, fmt: Format) -> Fraction:
@@ -149,6 +161,9 @@ def decide(rule: Rule, outputs: Words, count: int) -> Lanes:
             value = load(outputs, row)
             choice = where(value > best, row, choice)
             best = maximum(best, value)
+    elif rule.kind == MISSED:
+        for row in range(count):
+            choice = where(load(outputs, row) != 0, 1, choice)
     return choice
 
 
@@ -162,4 +177,7 @@ def judge(rule: Rule, faulty: Words, clean: Words, count: int, clean_choice: Lan
     changed = where(error != 0, splat(faulty, CHANGED), 0)
     if rule.tolerance >= 0:
         return where(error > rule.tolerance, CHANGED + CRITICAL, changed), error
-    return where(decide(rule, faulty, count) != clean_choice, CHANGED + CRITICAL, changed), error
+    choice = decide(rule, faulty, count)
+    if rule.kind == MISSED:
+        choice = maximum(choice, clean_choice)
+    return where(choice != clean_choice, CHANGED + CRITICAL, changed), error

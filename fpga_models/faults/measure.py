@@ -15,6 +15,7 @@ from fpga_models.compiler.lanes import (
     highest,
     lane_numbers,
     lanes_of,
+    load,
     minimum,
     new_tile,
     splat,
@@ -22,9 +23,10 @@ from fpga_models.compiler.lanes import (
     where,
 )
 from fpga_models.compiler.tiles import load_inputs
-from fpga_models.faults.criteria import CRITICAL, CRITICAL_BIT, Rule, decide, judge
+from fpga_models.faults.criteria import CRITICAL, CRITICAL_BIT, MISSED, Rule, decide, judge
 
 # Columns. The last two are changes from the fault-free run, so a trial that changes nothing is a row of zeros.
+# For a memory they count patterns found and symbols wrong.
 CHANGED_INPUTS, CRITICAL_INPUTS, MAX_ERROR, SQUARED_ERROR, MORE_RIGHT, MORE_LOSS = COLUMNS = range(6)
 
 Measures = NDArray[np.float64]
@@ -66,7 +68,12 @@ def measure_tile(
         return
     row[CHANGED_INPUTS] += counts & (CRITICAL - 1)
     row[CRITICAL_INPUTS] += counts >> CRITICAL_BIT
-    if len(answers.labels) and (rule.tolerance >= 0 or counts >= CRITICAL):
+    if rule.kind == MISSED:
+        one = where(verdicts != 0, splat(faulty, 1), 0)
+        row[MORE_RIGHT] += total(one * (choice - decide(rule, faulty, outputs)))
+        for output in range(outputs):
+            row[MORE_LOSS] += total(where(load(faulty, output) != 0, one, 0) - where(load(clean, output) != 0, one, 0))
+    elif len(answers.labels) and (rule.tolerance >= 0 or counts >= CRITICAL):
         labels, one = gather(answers.labels[first:], minimum(lane_numbers(faulty), inputs - 1)), splat(faulty, 1)
         gained = where(decide(rule, faulty, outputs) == labels, one, 0) - where(choice == labels, one, 0)
         row[MORE_RIGHT] += total(where(verdicts != 0, gained, 0))

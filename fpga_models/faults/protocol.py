@@ -1,8 +1,9 @@
 """The protocol that campaigns are written against. A network, a trainer and a memory all look like this."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fpga_models.arithmetic.format import Codes, Format
@@ -150,6 +151,16 @@ class Stepped(Protocol):
 
     def exposed(self, hazards: Sequence[Hazard]) -> Faultable:
         """The same hardware under `hazards`. Its responses also count the faults that were drawn, as `transients`."""
+
+
+class SetBySet(NamedTuple):
+    """The `Runner` of hardware that can only `respond` to one set of faults at a time."""
+
+    respond: Callable[[FaultSets, NDArray[Any]], Response]
+
+    def run(self, stimuli: NDArray[Any], faults: FaultSets, *, paired: bool = False) -> Codes:
+        own = (stimuli[n : n + 1] if paired else stimuli for n in range(faults.sets))
+        return np.array([self.respond(faults.between(n, n + 1), each).raw for n, each in enumerate(own)])
 
 
 def pieces(count: int, most: int) -> Iterator[range]:

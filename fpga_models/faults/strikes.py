@@ -27,7 +27,8 @@ _EFFECT = record("keep flip rank target", "gain offset codes")
 # `unit` numbers a drawn fault within its hazard; `link` is the place in the lists that points to the fault.
 _FAULT = record("address effect unit link")
 # Units run on through a hazard's spans, one per target. `skip` turns a logarithm into a number of sound units.
-_HAZARD = record("key units count first_span", "skip")
+# `drawn` counts its faults.
+_HAZARD = record("key units count first_span drawn", "skip")
 _SPAN = record("first_unit stop_unit per_word variants first_effect first_address")
 
 
@@ -93,9 +94,8 @@ def arm(
             targets.append(target)
             addresses.append(addresses_of(target))
             units = stop
-        if hazard.rate or hazard.count:
-            skip = 1 / math.log1p(-hazard.rate) if 0 < hazard.rate < 1 else 0
-            kinds.append((hazard.key, units, hazard.count, first_span, skip))
+        skip = 1 / math.log1p(-hazard.rate) if 0 < hazard.rate < 1 else 0
+        kinds.append((hazard.key, units if hazard.rate or hazard.count else 0, hazard.count, first_span, 0, skip))
 
     every = FaultSets.join(1, parts)
     effects = np.empty(len(every.word), _EFFECT)
@@ -137,6 +137,13 @@ def strike_code(strikes: Strikes, fault: int, word: int) -> int:
     if fault < strikes.permanent:
         strikes.struck[fault, 0], strikes.struck[fault, 1] = word, after
     return int(after)
+
+
+@inlined
+def forced(strikes: Strikes, fault: int, word: int) -> int:
+    """A code with only the bits that a fault forces."""
+    effect = strikes.effects[strikes.faults[fault]["effect"]]
+    return int((word & effect["keep"]) | (effect["flip"] & ~effect["keep"]))
 
 
 @inlined
@@ -186,6 +193,7 @@ def draw_faults(strikes: Strikes, tables: Hazards, step: int) -> int:
             variant = random_below(key, draws - 1, span["variants"]) if span["variants"] > 1 else 0
             _insert(strikes, stop, address, span["first_effect"] + within * span["variants"] + variant, unit)
             stop += 1
+        hazard["drawn"] += stop - first
     return stop
 
 

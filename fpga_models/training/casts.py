@@ -57,7 +57,8 @@ class CastPlanner:
 
     def output_error(self) -> int:
         """Adds the cast of a target minus an output."""
-        reach = self.target.high - self.target.low
+        outputs = self._network.signals[self._core.layers[-1].name].size
+        reach = (self.target.high - self.target.low) * outputs + (1 << max(self.target.frac_bits, 0))
         plan = plan_cast(self.target._replace(low=-reach, high=reach), self._rule.error)
         return self._add([(plan, f"{self._core.erring[-1].name}.error")])
 

@@ -11,13 +11,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fpga_models.arithmetic.format import Codes, Format
+from fpga_models.arithmetic.format import Format
 from fpga_models.compiler.draws import key_of
 from fpga_models.compiler.jit import for_kernel
 from fpga_models.errors import InputError
 from fpga_models.faults.abandon import stop_if_abandoned
 from fpga_models.faults.criteria import Criterion, Rule
-from fpga_models.faults.protocol import Hazard, run_cost
+from fpga_models.faults.protocol import Hazard, SetBySet, run_cost
 from fpga_models.faults.sets import Faults, FaultSets, one_set
 from fpga_models.faults.sites import Target
 from fpga_models.faults.strikes import arm
@@ -47,6 +47,7 @@ class TrainingDatapath:
     def __init__(self, start: Network, x: Any, targets: Floats, rule: LearningRule, *, logits: bool = False) -> None:
         """With `logits`, training adds the softmax or the sigmoid that the network's outputs are meant for."""
         self.start, self.rule, self.hazards = start, rule, tuple[Hazard, ...]()
+        self._own_hazards = 0  # A campaign counts only the faults that it adds.
         self._learner = with_probabilities(start) if logits else start
         self.core = Core.of(self._learner)
         self.sites = {site.name: site for site in training_sites(self._learner, self.core, rule)}
@@ -95,7 +96,7 @@ class TrainingDatapath:
     def exposed(self, hazards: Sequence[Hazard]) -> Self:
         """The same trainer with more hazards. They strike the training, and not the inferences after it."""
         other = copy.copy(self)
-        other.hazards = (*self.hazards, *hazards)
+        other.hazards, other._own_hazards = (*self.hazards, *hazards), len(self.hazards)
         return other
 
     def encode(self, x: Any) -> tuple[NDArray[Any], Mapping[str, int]]:
@@ -111,8 +112,8 @@ class TrainingDatapath:
         targets, present = one_set([faults] if isinstance(faults, Faults) else faults, self.sites)
         return self.respond(self.layout(targets), targets, present, stimuli, trace=trace)
 
-    def runner(self, targets: Sequence[Target]) -> "TrainingRunner":
-        return TrainingRunner(self, targets)
+    def runner(self, targets: Sequence[Target]) -> SetBySet:
+        return SetBySet(functools.partial(self.respond, self.layout(targets), targets))
 
     def shortcut(self, stimuli: NDArray[Any], target: Target, rule: Rule) -> None:
         """A fault changes all that is learned after it, so there is none."""
@@ -143,7 +144,9 @@ class TrainingDatapath:
         for site, count in run.overflows.items():
             overflows[site.rpartition(".")[0]] += count
         layers = {name: words for name, words in output.layers.items() if f"{name}.result" in self.sites}
-        return Output(output.raw, output.format, dict(overflows), layers, struck, run.transients)
+        return Output(
+            output.raw, output.format, dict(overflows), layers, struck, int(run.drawn[self._own_hazards :].sum())
+        )
 
     def network(self, parameters: Parameters) -> Network:
         """`start`, with other weights and biases."""
@@ -157,34 +160,23 @@ class TrainingDatapath:
         return dataclasses.replace(layer, reals=reals)
 
 
-class TrainingRunner:
-    """A `Runner` that trains once for each set of faults."""
-
-    def __init__(self, datapath: TrainingDatapath, targets: Sequence[Target]) -> None:
-        self._respond = functools.partial(datapath.respond, datapath.layout(targets), targets)
-
-    def run(self, stimuli: NDArray[Any], faults: FaultSets, *, paired: bool = False) -> Codes:
-        own = (stimuli[n : n + 1] if paired else stimuli for n in range(faults.sets))
-        return np.array([self._respond(faults.between(n, n + 1), each).raw for n, each in enumerate(own)])
-
-
 class TrainingRun:
     """A training in progress, under one set of permanent faults.
 
     Attributes:
         step: The number of steps taken.
-        transients: The number of faults that hazards drew in them.
+        drawn: The number of faults that each hazard drew in them.
     """
 
     def __init__(
         self, datapath: TrainingDatapath, layout: Layout, targets: Sequence[Target], faults: FaultSets
     ) -> None:
-        self._datapath, self._layout, self.step, self.transients = datapath, layout, 0, 0
+        self._datapath, self._layout, self.step = datapath, layout, 0
         strikes, hazards = arm(
             targets, faults, datapath.hazards, layout.addresses, groups=layout.groups, shift=LANE_BITS
         )
         self.machine, program, self._scratch = layout.start(strikes)
-        wanted = datapath.targets
+        wanted, self.drawn = datapath.targets, hazards.hazards["drawn"]
         if not datapath.rule.real:
             wanted = np.floor(np.ldexp(wanted, layout.output_frac_bits) + 0.5)
         data = datapath._words, for_kernel(wanted, self.machine.words.dtype)
@@ -197,13 +189,13 @@ class TrainingRun:
             stop_if_abandoned()
             steps = range(self.step, min(self.step + self.steps_per_call, stop))
             sizes = self._datapath.rule.step_sizes(steps)
-            self.transients += run_steps(*self._arguments, steps.start, sizes, self._scratch)
+            run_steps(*self._arguments, steps.start, sizes, self._scratch)
             self.step = steps.stop
 
     def state(self) -> dict[str, Any]:
         """All that has changed since the start, as arrays. They are the run's own, not copies."""
         changing = {name: getattr(self.machine, name) for name in ("words", "overflows", "updates")}
-        return changing | {"counts": np.array([self.step, self.transients])}
+        return changing | {"drawn": self.drawn, "step": np.array(self.step)}
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         """Goes on from the `state` of an earlier run of the same training."""
@@ -212,7 +204,7 @@ class TrainingRun:
         for name, array in self.state().items():
             array[...] = state[name]
         self.machine.headroom[:] = 0
-        self.step, self.transients = state["counts"].tolist()
+        self.step = int(state["step"])
 
     def parameters(self) -> Parameters:
         """The stored weights and biases as reals, by layer and role."""

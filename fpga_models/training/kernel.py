@@ -1,5 +1,6 @@
 """Online gradient descent with weight decay, under faults. One source serves fixed point and float64."""
 
+import math
 from typing import Any
 
 from fpga_models.compiler.draws import random_below, random_word
@@ -50,9 +51,9 @@ def run_steps(
     first: int,
     step_sizes: Floats,
     scratch: Words,
-) -> int:
-    """Takes a step for each step size, from step number `first`. Returns the number of transient faults."""
-    words, stages, strikes, transients = machine.words, machine.stages, machine.strikes, 0
+) -> None:
+    """Takes a step for each step size, from step number `first`."""
+    words, stages, strikes = machine.words, machine.stages, machine.strikes
     _strike_constants(casts, machine, 0, strikes.permanent)
     for index in range(len(step_sizes)):
         step_key, stop = random_word(key, first + index), draw_faults(strikes, hazards, first + index)
@@ -74,8 +75,6 @@ def run_steps(
 
         clear_faults(strikes, stop)
         _strike_constants(casts, machine, strikes.permanent, stop)
-        transients += stop - strikes.permanent
-    return transients
 
 
 @inlined
@@ -101,9 +100,20 @@ def _output_error(casts: Casts, machine: Machine, targets: Words, sample: int) -
     outputs, errors = machine.stages[-1]["result"] << LANE_BITS, machine.stages[machine.erring - 1]["error"]
     for row in range(errors, errors + rows_for(count)):
         store(words, row, splat(words, 0))
+    first, surest, excess = errors << LANE_BITS, 0, element(words, errors << LANE_BITS)
     for node in range(count):
-        output = moved_left(casts, element(words, outputs + node), machine.output_left)
-        put(words, (errors << LANE_BITS) + node, element(targets, sample * count + node) - output)
+        target = element(targets, sample * count + node)
+        put(words, first + node, target - moved_left(casts, element(words, outputs + node), machine.output_left))
+        surest = node if target > element(targets, sample * count + surest) else surest
+        excess += element(words, first + node)
+    if machine.stages[-1]["kind"] == tables.SOFTMAX:
+        # A table softmax does not sum to 1, and that error would push every logit the same way until it overflowed.
+        put(words, first + surest, element(words, first + surest) - excess)
+    # Cross-entropy never stops driving the logits apart either, so one near its format's end is pulled back.
+    for node in range(count * (machine.logit_limit < math.inf)):
+        logit = element(words, (machine.stages[-2]["result"] << LANE_BITS) + node)
+        if abs(logit) > machine.logit_limit:
+            put(words, first + node, element(words, first + node) + (machine.pull if logit < 0 else -machine.pull))
     for row in range(errors, errors + rows_for(count)):
         store(words, row, narrowed(casts, machine, load(words, row), machine.error_cast))
 

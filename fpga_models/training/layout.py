@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from fpga_models.faults.sets import Indices
 from fpga_models.faults.sites import Site, Target
 from fpga_models.faults.strikes import Strikes
 from fpga_models.network.graph import Network
+from fpga_models.network.inputs import INPUT, Input
 from fpga_models.network.layers.base import Layer
 from fpga_models.network.layers.dense import Dense
 from fpga_models.network.layers.pointwise import BatchNorm, PiecewiseSigmoid, ReLU, Sigmoid, Tanh
@@ -61,7 +63,11 @@ class Layout:
 
     def __init__(self, network: Network, core: Core, rule: LearningRule, targets: Sequence[Target]) -> None:
         self._network, self._core, self._rule = network, core, rule
-        self._linked = network.link([each for each in targets if each.site.name in network.sites], least_peak=1 << 31)
+        # Only these layers run in a step, so only they decide whether its words are wide enough.
+        source, (first, *rest) = network.signals[core.source], core.layers
+        self._inner = Network(Input(size=source.size, result=source.format), [replace(first, sources=(INPUT,)), *rest])
+        inside = [each for each in targets if each.site.name in self._inner.sites and not each.site.node]
+        self._linked = self._inner.link(inside, least_peak=1 << 31)
         self._planner = CastPlanner(network, core, rule, self._linked.lane)
         self._rows, self._first_rows = 1, dict[str, int]()
         self._tensors, self._orders, self._ones = list[dict[str, float]](), [np.zeros(0, np.int64)], dict[int, int]()
@@ -96,7 +102,7 @@ class Layout:
         if (site.layer, role := "weight" if plane else site.role) in self.parameters:
             return self.parameters[site.layer, role].ravel() + plane * self._rows * LANES
         if site.stored:
-            return np.arange(site.size) + self._constants * LANES + self._network.locate(self._linked, target).stored
+            return np.arange(site.size) + self._constants * LANES + self._inner.locate(self._linked, target).stored
         return np.arange(site.size) + self._first_rows[site.name] * LANES
 
     def start(self, strikes: Strikes) -> tuple[Machine, Any, Words]:
@@ -128,12 +134,21 @@ class Layout:
             erring=len(self._core.erring),
             error_cast=self._error_cast,
             output_left=self._planner.target.frac_bits - self._core.layers[-1].result.frac_bits,
+            logit_limit=self._logit_limit(),
+            pull=1 if rule.real else 1 << max(self._planner.target.frac_bits, 0),
             step_codes=1.0 if rule.real else 2.0**self._planner.step.frac_bits,
             decay=rule.decay,
             stochastic=rule.rounding == STOCHASTIC,
         )
         scratch = new_tile(3 * int(self._stages["n_out"].max()), words.dtype)
         return machine, None if rule.real else program._replace(words=constants), scratch
+
+    def _logit_limit(self) -> float:
+        if not (self._core.cross_entropy and self._rule.bounded):
+            return math.inf
+        # A softmax subtracts the logits from each other in a word of their own range, which leaves each half of it.
+        logits = self._core.layers[-2].result
+        return 0.45 * float(logits.real(logits.max_raw) if self._rule.real else logits.max_raw)
 
     def _take(self, name: str, words: int) -> int:
         self._first_rows[name], self._rows = self._rows, self._rows + rows_for(words)

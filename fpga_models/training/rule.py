@@ -20,6 +20,7 @@ Floats = NDArray[np.float64]
 
 STOCHASTIC = "stochastic"
 MOST_STEPS = 10**12
+_SHARE = Format(18, 2, rounding="RND", overflow="SAT")
 SCHEDULES: dict[str, Callable[[Floats, "LearningRule"], Floats]] = {
     "inverse": lambda t, rule: rule.step_size / (1 + t / rule.halving_steps),
     "constant": lambda t, rule: np.full(len(t), rule.step_size),
@@ -121,16 +122,17 @@ class Core(NamedTuple):
         return self.layers[: len(self.layers) - self.cross_entropy]
 
 
+def fine_softmax(size: int) -> dict[str, Any]:
+    """Settings for a softmax that follows the true one closely. hls4ml's own can be off by a quarter."""
+    whole = Format(17 + size.bit_length(), 1 + size.bit_length(), rounding="RND", overflow="SAT")
+    return {"exp_table": _SHARE, "inv_table": _SHARE, "accum": whole, "inv_inp": whole, "table_size": 1 << 14}
+
+
 def with_probabilities(network: Network) -> Network:
     """A classifier that ends in logits, with one more layer that turns them into probabilities."""
     name, size = "loss", network.signals[network.output_name].size
     while name in network.signals:
         name += "_"
-    share, whole = (Format(16 + bits, bits, rounding="RND", overflow="SAT") for bits in (2, size.bit_length() + 1))
-    common: dict[str, Any] = {"name": name, "sources": (network.output_name,), "result": share, "table_size": 4096}
-    last = (
-        Sigmoid(**common, table=share)
-        if size == 1
-        else Softmax(**common, exp_table=share, inv_table=share, accum=whole, inv_inp=whole)
-    )
+    kind, settings = (Sigmoid, {"table": _SHARE, "table_size": 4096}) if size == 1 else (Softmax, fine_softmax(size))
+    last = kind(name=name, sources=(network.output_name,), result=_SHARE, **settings)
     return Network(network.input, [*network.layers.values(), last], classifies=True)

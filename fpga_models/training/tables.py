@@ -51,6 +51,7 @@ class Machine(NamedTuple):
         constants, constant_rows: The rows of tables and scalings as faults leave them. Sound copies follow them.
         erring: The number of stages with error words. The last of them takes the output error, by `error_cast`.
         output_left: How far an output moves left to meet its target.
+        logit_limit, pull: A logit larger than this word gets this much error, an output of 1, toward 0.
         step_codes: Codes per unit of step size.
     """
 
@@ -67,6 +68,8 @@ class Machine(NamedTuple):
     erring: int
     error_cast: int
     output_left: int
+    logit_limit: float
+    pull: int
     step_codes: float
     decay: float
     stochastic: bool

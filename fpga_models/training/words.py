@@ -24,7 +24,7 @@ from fpga_models.compiler.lanes import (
     within_32_bits,
 )
 from fpga_models.faults.sets import DEAD
-from fpga_models.faults.strikes import NO_FAULT, Strikes, first_fault, next_fault, strike_code
+from fpga_models.faults.strikes import NO_FAULT, Strikes, first_fault, forced, next_fault, strike_code
 from fpga_models.network.layers.pointwise import piecewise_32nds, run_pointwise
 from fpga_models.network.layers.softmax import run_softmax
 from fpga_models.network.program import step_at
@@ -126,8 +126,7 @@ def _struck_real(_casts: None, strikes: Strikes, fault: int, word: float, _how: 
 def _struck_word(_casts: Casts, strikes: Strikes, fault: int, word: int, how: int) -> int:
     if how == READ:
         return strike_code(strikes, fault, word)
-    effect = strikes.effects[strikes.faults[fault]["effect"]]
-    return int((word & effect["keep"]) | (effect["flip"] & ~effect["keep"])) if fault < strikes.permanent else word
+    return forced(strikes, fault, word) if fault < strikes.permanent else word
 
 
 @inlined_or(lambda _casts, codes, _nudge: codes)

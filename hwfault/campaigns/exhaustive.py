@@ -9,7 +9,7 @@ import numpy as np
 
 from fpga_models.errors import InputError
 from fpga_models.faults.criteria import Custom
-from fpga_models.faults.protocol import Batch, Faultable, Sweep, Tally
+from fpga_models.faults.protocol import Batch, Faultable, Stepped, Sweep, Tally
 from fpga_models.faults.rerun import Rerun
 from fpga_models.faults.sites import Site
 from hwfault.campaigns.experiment import Experiment, Settings
@@ -49,6 +49,10 @@ def describe_exhaustive(experiment: Experiment) -> Description:
     """Refuses a fault model whose faults cannot be listed."""
     if any(model.rate_factor != 1 for model, _ in experiment.chosen):
         raise InputError("an exhaustive campaign has no rates, so a rate_factor has no meaning; leave it out")
+    if isinstance(experiment.model, Stepped) and any(model.transient for model, _ in experiment.chosen):
+        raise InputError(
+            "a transient fault here could strike at any of a run's many steps; sample it at a rate or a count"
+        )
     return experiment.describe("exhaustive", lambda model, site: len(model.checked_patterns(site).keep))
 
 

@@ -8,13 +8,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fpga_models.arithmetic.format import Codes, Format
-from fpga_models.errors import InputError, blame, whole_number
+from fpga_models.errors import InputError, blame
 from fpga_models.faults.criteria import Custom, ErrorSize
 from fpga_models.faults.measure import CRITICAL_INPUTS, Measures, measure
 from fpga_models.faults.protocol import Faultable
 from fpga_models.faults.sites import Site
 from hwfault.campaigns.identity import identity
 from hwfault.campaigns.scoring import Task, answers_for, choose_criterion, score
+from hwfault.execution.pool import check_workers
 from hwfault.faults.models import BY_NAME, FaultModel
 from hwfault.faults.selection import select
 from hwfault.faults.spelling import spell_model
@@ -26,32 +27,18 @@ Progress: TypeAlias = Callable[[int, int], None]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The keyword arguments that all campaigns take.
+class Running:
+    """The keyword arguments of all long, stored work.
 
     Attributes:
-        fault: One or more fault models, or their names as the command line spells them.
-        sites: Globs over the model's sites. By default, each fault model's usual sites.
-        task: "classify" makes a changed argmax critical. It is the default with a softmax or class labels.
-        tolerance: Makes an output error above this critical instead.
-        threshold: The level at which a single output decides; 0.5 after a sigmoid.
-        criterion: Instead, a function of the clean and the faulty outputs that says which rows are critical.
-        targets: Labels or target values, for the accuracy or the mean squared error.
         confidence: Of the intervals.
-        output: A folder for the store and the exported files. A campaign that it holds already is resumed.
-        overwrite: Start afresh, removing whatever campaign that folder holds.
+        output: A folder for the store and the exported files. Work that it holds already is resumed.
+        overwrite: Start afresh, removing whatever that folder holds.
         workers: Threads; by default one per core. Results depend neither on this nor on `executor`.
         executor: A `concurrent.futures` executor, a Dask client, or the address of a Dask scheduler.
         progress: Called with the work done so far and its total.
     """
 
-    fault: FaultModel | str | Iterable[FaultModel | str] = "flip"
-    sites: str | Iterable[str] | None = None
-    task: Task | None = None
-    tolerance: float | None = None
-    threshold: float | None = None
-    criterion: Callable[[Any, Any], Any] | None = None
-    targets: Any = None
     confidence: float = 0.95
     output: FilePath | None = None
     overwrite: bool = False
@@ -61,10 +48,32 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_confidence(self.confidence)
-        if self.workers is not None:
-            whole_number("workers", self.workers, least=1, most=1024)
         if self.overwrite and self.output is None:
             raise InputError("there is nothing to overwrite without an output folder; name one with -o")
+        check_workers(self.workers)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings(Running):
+    """The keyword arguments that all campaigns take, with those of `hwfault.Running`.
+
+    Attributes:
+        fault: One or more fault models, or their names as the command line spells them.
+        sites: Globs over the model's sites. By default, each fault model's usual sites.
+        task: "classify" makes a changed argmax critical. It is the default with a softmax or class labels.
+        tolerance: Makes an output error above this critical instead.
+        threshold: The level at which a single output decides; 0.5 after a sigmoid.
+        criterion: Instead, a function of the clean and the faulty outputs that says which rows are critical.
+        targets: Labels or target values, for the accuracy or the mean squared error.
+    """
+
+    fault: FaultModel | str | Iterable[FaultModel | str] = "flip"
+    sites: str | Iterable[str] | None = None
+    task: Task | None = None
+    tolerance: float | None = None
+    threshold: float | None = None
+    criterion: Callable[[Any, Any], Any] | None = None
+    targets: Any = None
 
 
 class Judge:

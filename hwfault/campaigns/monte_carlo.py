@@ -10,6 +10,7 @@ import numpy as np
 from fpga_models.errors import InputError, one_or_more, real_number, whole_number
 from fpga_models.faults.protocol import Faultable
 from hwfault.campaigns.experiment import Experiment, Settings
+from hwfault.campaigns.stored_jobs import take_fields
 from hwfault.campaigns.trials import Job, TrialPlan
 from hwfault.execution.pool import open_pool
 from hwfault.faults.models import Noise
@@ -65,7 +66,7 @@ def monte_carlo(model: Faultable, x: Any, **settings: Any) -> MonteCarloResult:
         >>> low["critical"].high < high["critical"].low
         True
     """
-    own = {name: settings.pop(name) for name in Sampling.__dataclass_fields__ if name in settings}
+    own = take_fields(Sampling, settings)
     checked = Settings(**settings)
     result = run_monte_carlo(Experiment(model, x, checked), checked, Sampling(**own))
     if checked.output is not None:

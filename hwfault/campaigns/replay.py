@@ -13,7 +13,7 @@ from fpga_models.faults.protocol import Faultable
 from fpga_models.faults.sets import Faults
 from fpga_models.faults.sites import Target
 from hwfault.campaigns.experiment import Judge, Settings
-from hwfault.faults.spelling import parse_fault
+from hwfault.faults.spelling import listed_faults
 
 
 class StruckWord(NamedTuple):
@@ -92,8 +92,7 @@ def replay(
 
 def replay_listed(judge: Judge, faults: Faults | str | Iterable[Faults | str], input: int | None) -> Replay:
     """`replay`, for a judge that exists already."""
-    given = [faults] if isinstance(faults, Faults | str) else faults
-    listed = [parse_fault(each, judge.model.sites) if isinstance(each, str) else each for each in given]
+    listed = listed_faults(faults, judge.model)
     return explain(judge, judge.model.run_raw(judge.stimuli, faults=listed).raw, lambda _: listed, input)
 
 

@@ -11,11 +11,13 @@ from fpga_models.arithmetic.quantize import finite_range, real_array
 from fpga_models.errors import InputError, blame
 from fpga_models.faults.criteria import (
     ARGMAX,
+    MISSED,
     THRESHOLD,
     Argmax,
     Criterion,
     Custom,
     ErrorSize,
+    Missed,
     Threshold,
     Tolerance,
     decide,
@@ -37,7 +39,9 @@ def choose_criterion(
 ) -> Criterion:
     """The criterion for outputs of `shape`: what the user asks for, or else what the model or its labels imply."""
     outputs = shape[1]
-    for_accuracy = None if targets is None else natural
+    if isinstance(natural, Missed) and not (task is None and threshold is None and targets is None):
+        raise InputError("a memory is judged against its stored patterns, so it takes no task, threshold or targets")
+    for_accuracy = None if targets is None and not isinstance(natural, Missed) else natural
     if criterion is not None:
         if not callable(criterion) or tolerance is not None:
             raise InputError(
@@ -101,7 +105,9 @@ def answers_for(targets: Any, shape: tuple[int, ...], criterion: Criterion, outp
 
 
 def score(raw: Codes, answers: Answers, criterion: Criterion, output: Format) -> Mapping[str, float]:
-    """The `accuracy` against class labels or the `mse` against target values, of output codes."""
+    """The `accuracy` against class labels or the `mse` against target values, of output codes; or `per` and `ser`."""
+    if criterion.rule(output).kind == MISSED:
+        return {"per": float(raw.any(axis=1).mean()), "ser": float(np.mean(raw != 0))}
     if len(answers.labels):
         return {"accuracy": float(np.mean(decide(criterion.rule(output), raw.T, raw.shape[1]) == answers.labels))}
     return {"mse": float(np.mean(output.real(raw - answers.values) ** 2))} if len(answers.values) else {}

@@ -10,6 +10,10 @@ from fpga_models.errors import InputError
 from hwfault.cli.campaign import campaign
 from hwfault.cli.compare import compare
 from hwfault.cli.demo import demo
+from hwfault.cli.memory.analyse import analyse
+from hwfault.cli.memory.build import build
+from hwfault.cli.memory.learn import learn
+from hwfault.cli.memory.recall import recall
 from hwfault.cli.replay import replay
 from hwfault.cli.run import run
 from hwfault.cli.show import show
@@ -24,6 +28,11 @@ app = App(
 )
 for command in (demo, run, campaign, train, compare, show, replay):
     app.command(command)
+memory = app.command(
+    App(name="memory", help="Build, learn, recall from and analyse a noisy-neuron associative memory.")
+)
+for subcommand in (build, learn, recall, analyse):
+    memory.command(subcommand)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -7,7 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter, validators
 
 from fpga_models.errors import InputError
-from hwfault.cli.options import Data, Decision, Formats, Json, Learning, OptionalModel, Overwrite, Several, Workers
+from hwfault.cli.memory.options import Querying, Recalling
+from hwfault.cli.options import (
+    Decision,
+    Formats,
+    Json,
+    Learning,
+    OptionalData,
+    OptionalModel,
+    Overwrite,
+    Several,
+    Workers,
+    given,
+    refuse,
+)
 
 if TYPE_CHECKING:
     from hwfault.cli.recipe import Recipe
@@ -42,7 +55,7 @@ def campaign(
     model: OptionalModel = None,
     /,
     *,
-    data: Data,
+    data: OptionalData = None,
     fault: tuple[str, ...] = ("flip",),
     sites: list[str] | None = None,
     transient: bool = False,
@@ -56,17 +69,19 @@ def campaign(
     scheduler: str | None = None,
     train: Annotated[Learning | None, Parameter(group="Training on each faulty device")] = None,
     train_data: Annotated[str | None, Parameter(name="--train.data", group="Training on each faulty device")] = None,
+    querying: Querying = Querying(),
+    recalling: Recalling = Recalling(),
     formats: Formats = Formats(),
     decision: Decision = Decision(),
     as_json: Json = False,
 ) -> None:
-    """Find out what faults do to a network, or to its training.
+    """Find out what faults do to a network, its training, or a memory.
 
     Args:
         fault: stuck-node, sign-flip, open, flip, stuck-0, stuck-1 or noise. Options follow a colon, as in
             flip:bits=2,adjacent or noise:deviation=0.05. May be repeated.
         sites: A glob over sites, such as '*.weight'. May be repeated. By default, each fault's usual sites.
-        transient: Faults last for one inference or training step, not for a whole trial.
+        transient: Faults last for one inference, training step or recall step, not for a whole trial.
         exhaustive: Try every single fault on every input, instead of sampling.
         confidence: Of the intervals.
         output: A folder for the results. The same command resumes what it holds.
@@ -77,10 +92,11 @@ def campaign(
     """
     from hwfault.cli.recipe import Recipe
 
-    given = {name: value for name, value in vars(sampling).items() if value is not None}
-    if exhaustive and given.keys() - {"seed"}:
-        option = min(given.keys() - {"seed"}).replace("_", "-")
-        raise InputError(f"--exhaustive tries every single fault, so --{option} has no meaning; give one or the other")
+    if exhaustive:
+        refuse(
+            given(sampling) | {"seed": None},
+            "has no meaning where --exhaustive tries every single fault; give one or the other",
+        )
     if worst is not None and not exhaustive:
         raise InputError("--worst lists an exhaustive campaign's faults; add --exhaustive, or leave it out")
     if transient:
@@ -91,7 +107,15 @@ def campaign(
         raise InputError("give a MODEL to run, or --train.data to train on each faulty device")
     training = None if train_data is None else {"data": train_data, **vars(train or Learning())}
     recipe = Recipe(
-        model=model, data=data, formats=formats, decision=decision, fault=fault, sites=sites, training=training
+        model=model,
+        data=data,
+        formats=formats,
+        decision=decision,
+        fault=fault,
+        sites=sites,
+        training=training,
+        memory=given(querying) | given(recalling),
+        seed=sampling.seed or 0,
     )
     running = {
         "confidence": confidence,
@@ -100,7 +124,9 @@ def campaign(
         "workers": workers,
         "executor": scheduler,
     }
-    run_campaign(recipe, None if exhaustive else given, running, worst=10 if worst is None else worst, as_json=as_json)
+    run_campaign(
+        recipe, None if exhaustive else given(sampling), running, worst=10 if worst is None else worst, as_json=as_json
+    )
 
 
 def run_campaign(

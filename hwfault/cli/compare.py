@@ -5,7 +5,19 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from hwfault.cli.options import Data, Formats, Json, Learning, Learnt, OptionalModel, Overwrite, Several, Task, Workers
+from hwfault.cli.options import (
+    Data,
+    Formats,
+    Json,
+    Learning,
+    Learnt,
+    OptionalModel,
+    Overwrite,
+    Several,
+    Task,
+    Workers,
+    given,
+)
 
 
 def compare(
@@ -43,7 +55,7 @@ def compare(
     from hwfault.importers.data import load_data
     from hwfault.training.comparison import Contest, run_comparison
 
-    given = {
+    settings = {
         "deployed_faults": deployed_fault,
         "deployed_rates": deployed_rate,
         "seeds": seeds,
@@ -55,6 +67,6 @@ def compare(
         "workers": workers,
     }
     with progress_display("sets of trainings", "Training") as progress:
-        contest = Contest(**{name: value for name, value in given.items() if value is not None}, progress=progress)  # type: ignore[arg-type]
+        contest = Contest(**given(settings), progress=progress)
         result = run_comparison(*load_data(data), contest, learning.settings(model, formats, task))
     show_result(result, as_json=as_json, folder=output)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from fpga_models.errors import InputError
+
 if TYPE_CHECKING:
     from fpga_models.network.graph import Network
     from hwfault.importers.data import Dataset
@@ -14,15 +16,27 @@ if TYPE_CHECKING:
 
 Several = Parameter(consume_multiple=True, allow_leading_hyphen=False)
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document instead of tables.")]
-Data = Annotated[
-    str, Parameter(help="An .npz (x, and optionally label or y), .npy or .csv file, or 'digits' or 'sinc'.")
-]
+_DATA = "An .npz (x, and optionally label or y), .npy or .csv file, or 'digits' or 'sinc'."
+Data = Annotated[str, Parameter(help=_DATA)]
+OptionalData = Annotated[str | None, Parameter(help=f"{_DATA} A memory needs none.")]
 Model = Annotated[Path, Parameter(help="An ONNX or .hwf file.")]
 OptionalModel = Annotated[Path | None, Parameter(help="An ONNX or .hwf file. Without one, a new network is trained.")]
 Workers = Annotated[int | None, Parameter(help="Threads. By default, one per core.")]
 Overwrite = Annotated[bool, Parameter(help="Start afresh, replacing any results that are there.")]
 Folder = Annotated[Path, Parameter(help="The folder that a campaign wrote with -o.")]
 At = Annotated[list[str] | None, Parameter(help="A fault, such as 'flip@fc1.weight[3,11]:14'. May be repeated.")]
+
+
+def given(options: Any) -> dict[str, Any]:
+    """Of a mapping or a dataclass of options, those that the user set."""
+    items = (options if isinstance(options, dict) else vars(options)).items()
+    return {name: value for name, value in items if value is not None and value is not False}
+
+
+def refuse(options: Any, reason: str) -> None:
+    """Refuses any of these options that the user set, rather than ignore it."""
+    for name in given(options):
+        raise InputError(f"--{name.replace('_', '-')} {reason}")
 
 
 @Parameter(name="*", group="Formats")
@@ -86,6 +100,7 @@ class Learning:
         defect: A permanent fault, such as 'stuck-node@sigmoid1.result[3]', or a fault model to draw once. May be
             repeated.
         defect_rate: The rate of such a model.
+        defect_sites: A glob over its sites. May be repeated.
         arithmetic: By default fixed for a new network with a --precision, and otherwise float.
         error_format: Of the error words. By default, one that learns.
         update_format: Of the gradient and update words. By default, one that learns.
@@ -107,6 +122,7 @@ class Learning:
     sites: list[str] | None = None
     defect: list[str] | None = None
     defect_rate: float | None = None
+    defect_sites: list[str] | None = None
     arithmetic: Literal["fixed", "float"] | None = None
     error_format: str | None = None
     update_format: str | None = None
@@ -115,9 +131,10 @@ class Learning:
 
     def settings(self, model: Path | None, formats: Formats, task: str | None) -> dict[str, Any]:
         """The arguments of a `Trainer` that starts from `model`, or from a new network."""
-        given = vars(self) | vars(formats) | {"start": model, "task": task, "defects": self.defect, "defect": None}
-        given["scale"] = not given.pop("no_scale") and model is None
-        return {name: value for name, value in given.items() if value is not None}
+        settings = given(self) | given(formats) | given({"start": model, "task": task, "defects": self.defect})
+        settings.pop("defect", None)
+        settings["scale"] = not settings.pop("no_scale", False) and model is None
+        return settings
 
 
 Learnt = Annotated[Learning, Parameter(name="*", group="Training")]
@@ -135,13 +152,15 @@ def note_unused_precision(graph: "FloatGraph", formats: Formats) -> None:
         )
 
 
-def load_inputs(model: Path, data: str, formats: Formats, decision: Decision) -> tuple["Network", "Dataset"]:
+def load_inputs(model: Path, data: str | None, formats: Formats, decision: Decision) -> tuple["Network", "Dataset"]:
     """The network and the data that the options describe."""
     from hwfault.campaigns.scoring import class_labels
     from hwfault.importers.data import load_data
     from hwfault.importers.model import read_model
     from hwfault.importers.types import typed_network
 
+    if data is None:
+        raise InputError("a network needs inputs to run; give them with --data")
     note_unused_precision(graph := read_model(model), formats)
     network, dataset = typed_network(graph, **vars(formats)), load_data(data)
     if not decision.before_softmax:

@@ -11,8 +11,10 @@ from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from hwfault.importers.files import FilePath
+from hwfault.reports.memory import analysis_report
 from hwfault.reports.terminal import exhaustive_report, monte_carlo_report, overflow_warning
 from hwfault.reports.training import comparison_report
+from hwfault.results.analysis import MemoryAnalysis
 from hwfault.results.comparison import Comparison
 from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.monte_carlo import MonteCarloResult
@@ -23,6 +25,7 @@ _REPORTS: dict[type, Callable[[Any], Iterable[RenderableType]]] = {
     ExhaustiveResult: exhaustive_report,
     MonteCarloResult: monte_carlo_report,
     Comparison: comparison_report,
+    MemoryAnalysis: analysis_report,
 }
 
 
@@ -39,7 +42,7 @@ def show(summary: Mapping[str, Any], report: Iterable[RenderableType], *, as_jso
 
 
 def show_result(
-    result: ExhaustiveResult | MonteCarloResult | Comparison,
+    result: ExhaustiveResult | MonteCarloResult | Comparison | MemoryAnalysis,
     *,
     worst: int = 10,
     as_json: bool,

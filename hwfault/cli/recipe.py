@@ -2,18 +2,18 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fpga_models.errors import InputError
-from fpga_models.network.graph import Network
+from fpga_models.faults.protocol import Stepped
 from hwfault.campaigns.experiment import Experiment, Settings
-from hwfault.cli.options import Decision, Formats, Learning, load_inputs
+from hwfault.campaigns.stored_jobs import take_fields
+from hwfault.cli.memory.options import Querying, load_memory
+from hwfault.cli.options import Decision, Formats, Learning, load_inputs, refuse
 from hwfault.importers.data import BUILT_IN, Dataset, load_data
+from hwfault.importers.hwf import NETWORK, kind_of
 from hwfault.reports.fault_free import describe_run
 from hwfault.reports.training import describe_training
-
-if TYPE_CHECKING:
-    from hwfault.training.trainer import Trainer
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -23,30 +23,30 @@ class Recipe:
     Attributes:
         first_row: Leaves out the data before it.
         training: For a campaign over training runs, the `data` to learn from and the fields of `Learning`.
+        memory, seed: For a memory, the `Querying` and `Recalling` options that were given, and its queries' seed.
     """
 
     model: Path | None
-    data: str
+    data: str | None
     formats: Formats
     decision: Decision
     fault: tuple[str, ...]
     sites: list[str] | None
     first_row: int = 0
     training: dict[str, Any] | None = None
+    memory: dict[str, Any] = dataclasses.field(default_factory=dict)
+    seed: int = 0
 
     def experiment(self, **running: Any) -> tuple[Experiment, Settings]:
         """Loads the files, and runs the hardware with no fault."""
-        hardware, data = self._load()
+        hardware, data, notes = self._load()
         if self.first_row:
             data = Dataset(*(each[self.first_row :] for each in data if each is not None))
         settings = Settings(
             fault=self.fault, sites=self.sites, targets=data.targets, **self.decision.settings(), **running
         )
         experiment = Experiment(hardware, data.x, settings)
-        if isinstance(hardware, Network):
-            experiment.notes = describe_run(hardware, data, experiment)
-        else:
-            experiment.notes = {"training": describe_training(hardware)}
+        experiment.notes = notes or describe_run(hardware, data, experiment)
         experiment.origin = self._to_json()
         return experiment, settings
 
@@ -62,10 +62,15 @@ class Recipe:
         }
         return cls(**fields | parts)
 
-    def _load(self) -> tuple["Network | Trainer", Dataset]:
-        if self.training is None:
-            assert self.model is not None
-            return load_inputs(self.model, self.data, self.formats, self.decision)
+    def _load(self) -> tuple[Any, Dataset, dict[str, Any]]:
+        """The hardware, its data, and unless it is a network, what results say of it."""
+        if self.model and self.training is None and kind_of(self.model) != NETWORK:
+            return self._load_memory(self.model)
+        refuse(self.memory, "is for a memory, and this is a network")
+        if self.model and self.training is None:
+            return *load_inputs(self.model, self.data, self.formats, self.decision), {}
+        if self.data is None or self.training is None:
+            raise InputError("each trained device needs inputs to run; give them with --data")
         from hwfault.training.trainer import Trainer
 
         if self.decision.before_softmax:
@@ -73,11 +78,32 @@ class Recipe:
         options = dict(self.training)
         examples = load_data(options.pop("data"))
         settings = Learning(**options).settings(self.model, self.formats, self.decision.task)
-        return Trainer(*examples, **settings), load_data(self.data)
+        trainer = Trainer(*examples, **settings)
+        return trainer, load_data(self.data), {"training": describe_training(trainer)}
+
+    def _load_memory(self, path: Path) -> tuple[Any, Dataset, dict[str, Any]]:
+        formats, options = dict(vars(self.formats)), dict(self.memory)
+        memory = load_memory(path, formats.pop("precision"), formats.pop("types"))
+        refuse(formats | {"before_softmax": self.decision.before_softmax}, "has no meaning for a memory")
+        if not isinstance(memory, Stepped):
+            raise InputError("a non-linear memory has no fixed-point datapath for faults to strike")
+        querying = Querying(**take_fields(Querying, options))
+        memory = memory.with_settings(**options)  # type: ignore[attr-defined]
+        queries, rule = querying.make(memory, self.data, self.seed), memory.rule
+        if queries.stored is None:
+            raise InputError(
+                "a campaign needs each query's stored pattern; give them as y, or add noise with --epsilon"
+            )
+        recall = (
+            vars(rule)
+            | querying.described(memory, self.data)
+            | {"acceptance": rule.acceptance, "realisable": rule.realisable}
+        )
+        return memory, Dataset(queries), {"memory": memory.summary(), "recall": recall}  # type: ignore[arg-type]
 
     def _to_json(self) -> dict[str, Any]:
         fields, types = dataclasses.asdict(self), self.formats.types
         fields["formats"]["types"] = types and str(Path(types).resolve())
         for part in filter(None, (fields, fields["training"])):
-            part["data"] = part["data"] if part["data"] in BUILT_IN else str(Path(part["data"]).resolve())
+            part["data"] = part["data"] if part["data"] in (None, *BUILT_IN) else str(Path(part["data"]).resolve())
         return fields | {"model": self.model and str(self.model.resolve())}

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from fpga_models.errors import InputError
+from fpga_models.errors import InputError, whole_number
 from fpga_models.faults.abandon import watch
 
 Job = TypeVar("Job")
@@ -43,9 +43,16 @@ class Pool:
                 future.cancel()
 
 
+def check_workers(workers: int | None) -> None:
+    """Refuses a number of threads that cannot be meant."""
+    if workers is not None:
+        whole_number("workers", workers, least=1, most=1024)
+
+
 @contextmanager
 def open_pool(work: Callable[[Any], Any], workers: int | None, executor: Any) -> Iterator[Pool]:
     """A pool whose jobs are the arguments of `work`: on threads, or on an `Executor`, a Dask client or its address."""
+    check_workers(workers)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     width = workers or cores
     if executor is None:

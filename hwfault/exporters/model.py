@@ -1,6 +1,7 @@
-"""`save`: a network to a file that `load` reads back bit for bit."""
+"""`save`: a model to a file that `load` reads back bit for bit."""
 
 from pathlib import Path
+from typing import Any
 
 from fpga_models.errors import InputError
 from fpga_models.network.graph import Network
@@ -12,11 +13,22 @@ from hwfault.importers.types import typed_network
 from hwfault.results.folder import check_output_file, staging
 
 
-def save(model: Network, path: FilePath, *, overwrite: bool = False) -> None:
-    """Writes a network and all of its formats, as .hwf or .onnx by the ending of `path`."""
-    if not isinstance(model, Network):
-        raise InputError(f"cannot save a {type(model).__name__}; give a network, or call a fit's own .save(path)")
-    save_graph(FloatGraph.of(model), path, overwrite=overwrite)
+def save(model: Any, path: FilePath, *, overwrite: bool = False) -> None:
+    """Writes a network with all of its formats, as .hwf or .onnx by the ending of `path`; or a memory, as .hwf."""
+    if isinstance(model, Network):
+        save_graph(FloatGraph.of(model), path, overwrite=overwrite)
+        return
+    from hwfault.memory.files import write_memory
+    from hwfault.memory.model import AssociativeMemory
+    from hwfault.memory.nonlinear import NonlinearMemory
+
+    if not isinstance(model, AssociativeMemory | NonlinearMemory):
+        raise InputError(
+            f"cannot save a {type(model).__name__}; give a network or a memory, or call a fit's .save(path)"
+        )
+    place = check_output_file(Path(path), SUFFIX, overwrite=overwrite)
+    with staging(place.parent) as scratch:
+        write_memory(model, scratch / place.name)
 
 
 def check_model_file(graph: FloatGraph, path: FilePath, *, overwrite: bool) -> Path:

@@ -3,12 +3,13 @@
 import dataclasses
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
-from fpga_models.errors import InputError, blame
+from fpga_models.errors import InputError, blame, one_or_more
+from fpga_models.faults.protocol import Stepped
 from fpga_models.faults.sets import Faults, site_named
-from fpga_models.faults.sites import Site
 from hwfault.faults.models import BY_NAME, FaultModel
 
 _ONE_FAULT = re.compile(r"([^@]+)@(.+)\[([\d, ]*\d)\](?::(\d+))?", re.DOTALL)
@@ -44,18 +45,24 @@ def spell_model(model: FaultModel) -> str:
     return f"{model.name}:{','.join(options)}" if options else model.name
 
 
-def parse_fault(text: str, sites: Mapping[str, Site]) -> Faults:
-    """Reads one fault."""
+def listed_faults(faults: Faults | str | Iterable[Faults | str], hardware: Any) -> list[Faults]:
+    """Faults on `Faultable` hardware, with any text among them read."""
+    return [_parse_fault(each, hardware) if isinstance(each, str) else each for each in one_or_more(faults)]
+
+
+def _parse_fault(text: str, hardware: Any) -> Faults:
     with blame(f"fault {text!r}"):
         if not (match := _ONE_FAULT.fullmatch(text.strip())):
             raise InputError(
                 "write it as MODEL@SITE[INDEX]:BIT, such as 'flip@fc1.weight[3,11]:14' or 'stuck-node@relu1.result[7]'"
             )
         model, name, index, bit = match.groups()
-        site = site_named(name, sites)
-        return parse_model(model).at(site, tuple(map(int, re.findall(r"\d+", index))), bit and int(bit))  # type: ignore[arg-type]
+        site, model = site_named(name, hardware.sites), parse_model(model)
+        if model.transient and isinstance(hardware, Stepped):
+            raise InputError("a listed fault lasts for all the steps of a run, so it cannot be transient here")
+        return model.at(site, tuple(map(int, re.findall(r"\d+", index))), bit and int(bit))  # type: ignore[arg-type]
 
 
 def spell_fault(model: str, site: str, index: tuple[int, ...], bit: int | None) -> str:
-    """The text that `parse_fault` reads back."""
+    """The text that `listed_faults` reads back."""
     return f"{model}@{site}[{','.join(map(str, index))}]{'' if bit is None else f':{bit}'}"

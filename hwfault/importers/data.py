@@ -3,6 +3,8 @@
 import csv
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, NamedTuple
@@ -12,8 +14,9 @@ from numpy.typing import NDArray
 
 from fpga_models.errors import InputError
 from hwfault.assets import DIGITS
-from hwfault.importers.files import FilePath, reading
+from hwfault.importers.files import MALFORMED, FilePath, reading
 
+_DAMAGED = "not a complete NumPy file of numbers; save plain arrays with numpy.savez (pickled objects are never read)"
 BUILT_IN = "digits", "sinc"
 _TARGET_NAMES = ("label", "y")  # in order of preference
 
@@ -48,19 +51,22 @@ def load_data(source: FilePath) -> Dataset:
         raise InputError(
             f"{source}: unknown kind of data; give an .npz, .npy or .csv file, or the built-in name 'digits' or 'sinc'"
         )
-    damaged = (
-        "not a complete NumPy file of numbers; save plain arrays with numpy.savez (pickled objects are never read)"
-    )
-    with (
-        reading(source, damaged, ValueError, EOFError, TokenError, zipfile.BadZipFile, zlib.error),
-        open(source, "rb") as file,
-    ):
-        arrays = np.load(file, allow_pickle=False)
+    with numpy_file(source) as arrays:
         if isinstance(arrays, np.ndarray):
             return Dataset(arrays)
         if "x" not in arrays:
             raise InputError(f"it has no array 'x', only {list(arrays)}; save the inputs as numpy.savez(file, x=...)")
         return Dataset(arrays["x"], next((arrays[name] for name in _TARGET_NAMES if name in arrays), None))
+
+
+@contextmanager
+def numpy_file(path: FilePath, damaged: str = _DAMAGED) -> Iterator[Any]:
+    """An array, or a mapping of arrays. A failure to use them inside is reported as damage."""
+    with (
+        reading(path, damaged, *MALFORMED, EOFError, TokenError, zipfile.BadZipFile, zlib.error),
+        open(path, "rb") as file,
+    ):
+        yield np.load(file, allow_pickle=False)
 
 
 def _read_csv(path: FilePath) -> Dataset:

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from fpga_models.errors import InputError, blame
 
 FilePath: TypeAlias = str | PathLike[str]
+MALFORMED = ValueError, TypeError, LookupError, AttributeError  # what using a value of the wrong shape raises
 
 
 @contextmanager

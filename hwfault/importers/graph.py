@@ -57,9 +57,14 @@ class FloatGraph:
         return graph
 
     @property
+    def names(self) -> list[str]:
+        """Of the input and the layers."""
+        return [INPUT, *(layer.name for layer in self.layers)]
+
+    @property
     def has_formats(self) -> bool:
         """Whether `types` covers every layer, so that a model-wide precision has no gap to fill."""
-        return all("result" in self.types.get(name, {}) for name in (INPUT, *(each.name for each in self.layers)))
+        return all("result" in self.types.get(name, {}) for name in self.names)
 
     def annotations(self) -> dict[str, Any]:
         """All but the layers, as JSON values."""

@@ -1,12 +1,9 @@
 """The .hwf file: a NumPy archive of plain arrays, one of which is a JSON header. docs/files.md describes it."""
 
 import json
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -16,12 +13,13 @@ from fpga_models.errors import InputError
 from fpga_models.network.layers.dense import Dense
 from fpga_models.network.layers.pointwise import BatchNorm, PiecewiseSigmoid, ReLU, Sigmoid, Tanh
 from fpga_models.network.layers.softmax import Softmax
-from hwfault.importers.files import FilePath, reading
+from hwfault.importers.data import numpy_file
+from hwfault.importers.files import FilePath
 from hwfault.importers.graph import FloatGraph, FloatLayer
 
-SUFFIX = ".hwf"
+SUFFIX, NETWORK = ".hwf", "network"
 FORMAT_VERSION = 1
-MALFORMED = ValueError, TypeError, LookupError, AttributeError  # what using a JSON value of the wrong shape raises
+_DAMAGED = "not a complete .hwf file; it may be truncated or of another format, so save the model again"
 
 _KINDS = {kind.__name__: kind for kind in (Dense, BatchNorm, ReLU, Sigmoid, PiecewiseSigmoid, Tanh, Softmax)}
 
@@ -45,15 +43,18 @@ def write_archive(path: Path, kind: str, header: Mapping[str, Any], arrays: Mapp
         np.savez_compressed(file, header=with_version({"kind": kind, **header}), **arrays)
 
 
+def kind_of(path: FilePath) -> str:
+    """What a model file holds. Only .hwf files hold anything but a network."""
+    if Path(path).suffix.lower() != SUFFIX:
+        return NETWORK
+    with numpy_file(path, _DAMAGED) as arrays:
+        return str(versioned(arrays["header"].item())["kind"])
+
+
 @contextmanager
 def open_archive(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], Mapping[str, NDArray[Any]]]]:
     """The header and the arrays of a model of this `kind`. A failure to use them inside is reported as damage."""
-    damaged = "not a complete .hwf file; it may be truncated or of another format, so save the model again"
-    with (
-        reading(path, damaged, *MALFORMED, EOFError, TokenError, zipfile.BadZipFile, zlib.error),
-        open(path, "rb") as file,
-    ):
-        arrays = np.load(file, allow_pickle=False)
+    with numpy_file(path, _DAMAGED) as arrays:
         header = versioned(arrays["header"].item())
         if header["kind"] != kind:
             raise InputError(f"it holds a {header['kind']}, and a {kind} is needed here")
@@ -64,12 +65,12 @@ def write_graph(graph: FloatGraph, path: Path) -> None:
     """Writes a network."""
     layers = [vars(each) | {"kind": each.kind.__name__, "reals": list(each.reals)} for each in graph.layers]
     arrays = {f"{n}.{role}": values for n, each in enumerate(graph.layers) for role, values in each.reals.items()}
-    write_archive(path, "network", {"input_size": graph.input_size, "layers": layers, **graph.annotations()}, arrays)
+    write_archive(path, NETWORK, {"input_size": graph.input_size, "layers": layers, **graph.annotations()}, arrays)
 
 
 def read_graph(path: FilePath) -> FloatGraph:
     """Reads a network."""
-    with open_archive(path, "network") as (header, arrays):
+    with open_archive(path, NETWORK) as (header, arrays):
         layers = [
             FloatLayer(
                 _KINDS[each["kind"]],

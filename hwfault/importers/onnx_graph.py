@@ -17,9 +17,9 @@ from fpga_models.network.layers.base import Layer, Reals
 from fpga_models.network.layers.dense import Dense
 from fpga_models.network.layers.pointwise import BatchNorm, ReLU, Sigmoid, Tanh
 from fpga_models.network.layers.softmax import Softmax
-from hwfault.importers.files import FilePath, reading
+from hwfault.importers.files import MALFORMED, FilePath, reading
 from hwfault.importers.graph import FloatGraph, FloatLayer
-from hwfault.importers.hwf import MALFORMED, versioned
+from hwfault.importers.hwf import versioned
 
 ANNOTATIONS = "hwfault"  # the metadata entry that holds the formats of a network that hwfault saved
 

@@ -32,7 +32,7 @@ def typed_network(
     """The network of a graph. The arguments are those of `load`."""
     with blame("precision"):
         model_wide = None if precision is None else Format.of(precision)
-    given, fallback = checked_types(types, graph), graph.fallback if model_wide is None else {}
+    given, fallback = checked_types(types, graph.names), graph.fallback if model_wide is None else {}
 
     def settings(name: str) -> dict[str, Any]:
         return {**fallback.get(name, {}), **graph.types.get(name, {}), **given.get(name, {})}
@@ -44,14 +44,13 @@ def typed_network(
     return Network(first, layers, classifies=graph.classifies)
 
 
-def checked_types(types: Types | FilePath | None, graph: FloatGraph) -> Types:
-    """A user's types, or those of a JSON file. Refuses any that do not map the graph's layers to mappings."""
+def checked_types(types: Types | FilePath | None, names: list[str]) -> Types:
+    """A user's types, or those of a JSON file. Refuses any that do not map these layers to mappings."""
     if isinstance(types, str | PathLike):
         with reading(types, f"not valid JSON; write it like {_EXAMPLE}", ValueError, RecursionError):
             given = json.loads(Path(types).read_bytes(), object_pairs_hook=_without_repeats)
     else:
         given = {} if types is None else types
-    names = [INPUT, *(layer.name for layer in graph.layers)]
     if not isinstance(given, Mapping) or not all(isinstance(each, Mapping) for each in given.values()):
         raise InputError(f"types must map each layer's name to its formats and settings, like {_EXAMPLE}")
     if unknown := [name for name in given if name not in names]:

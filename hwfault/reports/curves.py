@@ -13,6 +13,8 @@ _TITLES = {
     "changed": "Share of inputs with changed outputs",
     "ever_critical": "Devices with any critical input",
     "accuracy": "Accuracy",
+    "per": "Pattern error rate",
+    "ser": "Symbol error rate",
     "mse": "Mean squared error against the targets",
     "error_mse": "Mean squared change of the outputs",
     "max_error": "Largest change of an output",
@@ -62,7 +64,7 @@ def draw_curve(result: MonteCarloResult, name: str, ax: Axes | None = None) -> A
         ax.axhline(description.sampling["min_yield"], color="grey", linestyle="--", label="yield needed")
         if result.highest_tolerable is not None:
             ax.axvline(result.highest_tolerable, color="#2a8a3e", label=f"highest tolerable {result.dose_kind}")
-    if name in (*SHARES, "yield", "ever_critical"):
+    if name in (*SHARES, "ser", "yield", "ever_critical"):
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     elif (value > 0).any():  # Errors span many decades, and may be 0.
         ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(value[value > 0].min())), linscale=0.5)

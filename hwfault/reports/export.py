@@ -14,6 +14,7 @@ import numpy as np
 from fpga_models.network.graph import Output
 from hwfault.importers.files import FilePath
 from hwfault.reports.summary import FORMAT_VERSION
+from hwfault.results.analysis import MemoryAnalysis
 from hwfault.results.comparison import Comparison
 from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.folder import CURVES, HEATMAP, RESULTS, SUMMARY, claim, staging
@@ -52,6 +53,17 @@ def export_comparison(result: Comparison, folder: FilePath, *, overwrite: bool) 
     _export(folder, summary, [heading, *rows], CURVES, result.plot(), overwrite)
 
 
+def export_analysis(result: MemoryAnalysis, folder: FilePath, *, overwrite: bool) -> None:
+    """Writes the summary, a row per combination of noises, and the curves."""
+    plain = "epsilon", "pattern_noise", "constraint_noise", "trials"
+    figures = list(itertools.product(("per", "ser", "rounds"), ("value", "low", "high")))
+    heading = [*plain, *(name if part == "value" else f"{name}_{part}" for name, part in figures)]
+    rows = [
+        [*map(point.get, plain), *(f"{point[name][part]:.6g}" for name, part in figures)] for point in result.points
+    ]
+    _export(folder, result.summary(), [heading, *rows], CURVES, result.plot(), overwrite)
+
+
 def export_trials(result: MonteCarloResult, path: Path) -> None:
     """Writes a row per trial."""
     names = ["faults", *figures_of(result.description)]
@@ -81,10 +93,13 @@ def holds_outputs(path: Path) -> bool:
 def save_outputs(output: Output, path: Path) -> None:
     """Writes a run's outputs, and its trace if it has one, as an .npz file."""
     arrays: dict[str, Any] = {f"raw_{name}": codes for name, codes in output.layers.items()}
+    save_arrays({"y": output.real, "y_raw": output.raw, "y_format": str(output.format), **arrays}, path)
+
+
+def save_arrays(arrays: dict[str, Any], path: Path) -> None:
+    """Writes an .npz file with a format version."""
     with staging(path.parent) as scratch, open(scratch / path.name, "wb") as file:
-        np.savez(
-            file, y=output.real, y_raw=output.raw, y_format=str(output.format), format_version=FORMAT_VERSION, **arrays
-        )
+        np.savez(file, format_version=FORMAT_VERSION, **arrays)
 
 
 def save_picture(picture: "Figure", path: Path) -> None:

@@ -1,6 +1,7 @@
 """Summaries as rich tables. Users' names go in as `Text`, so that they are never read as markup."""
 
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from rich.console import RenderableType
@@ -82,15 +83,17 @@ def monte_carlo_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     kind, points = summary["dose_kind"], summary["points"]
     measured = points[0]["estimates"] if points else {}
     main = "critical" if "critical" in measured else "error_mse"
-    shown = [name for name in ("critical", "accuracy", "mse", "error_mse", "max_error", "yield") if name in measured]
+    shown = [
+        name
+        for name in ("critical", "accuracy", "per", "ser", "mse", "error_mse", "max_error", "yield")
+        if name in measured
+    ]
 
     def number(name: str, value: float) -> str:
-        return f"{value:.3g}" if name in ("mse", "error_mse", "max_error") else _percent(value)
+        return f"{value:.3g}" if name in ("mse", "error_mse", "max_error") else percent(value)
 
     def cell(name: str, estimate: Mapping[str, float]) -> str:
-        if name == "critical" and not estimate["value"]:
-            return f"none seen\nunder {_percent(estimate['bound'])}"
-        return f"{number(name, estimate['value'])}\n{number(name, estimate['low'])}-{number(name, estimate['high'])}"
+        return interval_cell(estimate, functools.partial(number, name), share=name in ("critical", "per", "ser"))
 
     rows = [
         [
@@ -142,7 +145,10 @@ def replay_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     rest = f" (the first {len(words)} of {len(summary['words']):,}; --json has all)" * (
         len(words) < len(summary["words"])
     )
-    yield Listing(f"Struck words{rest}", ["fault", "word"], ["before", "after"], rows)
+    if rows:
+        yield Listing(f"Struck words{rest}", ["fault", "word"], ["before", "after"], rows)
+    else:
+        yield Text("No word is listed: there was no fault, or only transient ones inside the run's steps.")
     rows = [
         [each["layer"], f"{each['changed']} of {each['words']}", f"{each['max_error']:.4g}"]
         for each in summary["layers"]
@@ -154,6 +160,8 @@ def replay_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
 
 
 def _scope(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
+    if recall := summary.get("recall"):
+        yield from recall_settings(recall)
     if training := summary.get("training"):
         yield Text(
             f"Each device first trains for {training['steps']:,} steps in {training['arithmetic']}, with its faults."
@@ -161,6 +169,13 @@ def _scope(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     yield Text(f"Critical: {summary['criterion']}.")
     if summary["passed_over"]:
         yield Text(f"Not tried, as no chosen fault can strike them: {', '.join(summary['passed_over'])}.")
+
+
+def recall_settings(recall: Mapping[str, Any]) -> Iterator[RenderableType]:
+    """What every result of a memory says of how it recalled."""
+    names = "epsilon", "errors", "pattern_noise", "constraint_noise"
+    noise = ", ".join(f"{name.replace('_', ' ')} {recall[name]:g}" for name in names if recall.get(name) is not None)
+    yield Text(f"{noise.capitalize()}{'. ' * bool(noise)}Accepted when {recall['acceptance']}.")
 
 
 def overflow_warning(summary: Mapping[str, Any]) -> str | None:
@@ -179,6 +194,8 @@ def overflow_warning(summary: Mapping[str, Any]) -> str | None:
 def _fault_free(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     texts = {
         "accuracy": "accuracy {:.2%}",
+        "per": "these queries' PER {:.2%}",
+        "ser": "SER {:.3%}",
         "mse": "mean squared error against the targets {:.4g}",
         "float_agreement": "the float model's decision on {:.2%} of inputs",
         "float_max_error": "outputs within {:.3g} of the float model's",
@@ -190,16 +207,23 @@ def _fault_free(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
 
 
 def _share(count: int, population: int) -> str:
-    return "none" if not count else "all" if count == population else _percent(count / population)
+    return "none" if not count else "all" if count == population else percent(count / population)
+
+
+def interval_cell(estimate: Mapping[str, float], number: Callable[[float], str], *, share: bool = False) -> str:
+    """A figure above its interval. A `share` of failures is never given as 0, but as a bound."""
+    if share and not estimate["value"]:
+        return f"none seen\nunder {number(estimate['bound'])}"
+    return f"{number(estimate['value'])}\n{number(estimate['low'])}-{number(estimate['high'])}"
 
 
 def _interval(estimate: Mapping[str, float]) -> str:
     if not estimate["value"]:
-        return f"under {_percent(estimate['bound'])}"
-    return f"{_percent(estimate['low'])[:-1]}-{_percent(estimate['high'])}"
+        return f"under {percent(estimate['bound'])}"
+    return f"{percent(estimate['low'])[:-1]}-{percent(estimate['high'])}"
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     """A percentage that never rounds to 0 or 100."""
     if share in (0, 1):
         return f"{share:.0%}"

@@ -1,5 +1,6 @@
 """Trainings and their comparisons, as plain data and as tables."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from rich.text import Text
 from hwfault.reports.fault_free import describe_layers
 from hwfault.reports.listing import Listing
 from hwfault.reports.summary import header
+from hwfault.reports.terminal import interval_cell
 from hwfault.results.comparison import METHODS
 
 if TYPE_CHECKING:
@@ -49,7 +51,10 @@ def training_summary(fit: "Fit") -> dict[str, Any]:
         **describe_training(fit.trainer),
         "layers": describe_layers(fit.network),
         "formats_fitted": not fit.trainer.rule.bounded,
+        "first_score": fit.first_score,
         "score": fit.score,
+        "learned": fit.learned,
+        "overflows": fit.network_overflows,
         "transients": fit.transients,
         "saturation": fit.overflows,
         "lost_updates": fit.lost_updates,
@@ -82,7 +87,10 @@ def training_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         counts = ", ".join(f"{site} ({count:,})" for site, count in summary["saturation"].items())
         yield Text(f"Words that saturated or wrapped in training: {counts or 'none'}.")
     for name, value in summary["score"].items():
-        yield Text(f"On the training data: {name} {_number(name, value)}.")
+        before = _number(name, summary["first_score"][name])
+        yield Text(f"On the training data: {name} {_number(name, value)}, from {before} before.")
+    if not summary["learned"]:
+        yield Text("That is no better than a constant answer. Try more steps, fewer layers or fewer faults.", "bold")
 
 
 def comparison_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
@@ -90,9 +98,8 @@ def comparison_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     name, cells = summary["figure"], dict[tuple[str, str], list[str]]()
     for row in summary["rows"]:
         case = (row["fault"], f"{row['rate']:g}") if row["rate"] else ("none", "")
-        value, low, high = (_number(name, row[each]) for each in ("value", "low", "high"))
         if len(cells.setdefault(case, [])) < len(METHODS):
-            cells[case].append(f"{value}\n{low}-{high}")
+            cells[case].append(interval_cell(row, functools.partial(_number, name)))
     title = f"Held-out {name}: means, and {100 * summary['confidence']:g}% intervals over {summary['seeds']} seeds"
     yield Listing(title, ["fault", "rate"], list(METHODS), [(*case, *figures) for case, figures in cells.items()])
     yield from _settings(summary["training"])

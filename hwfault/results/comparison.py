@@ -1,11 +1,10 @@
 """The result of a comparison of trainings."""
 
-import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fpga_models.errors import InputError, one_of
+from fpga_models.errors import one_of
 from hwfault.importers.files import FilePath
 from hwfault.results.store import Store
 from hwfault.statistics.intervals import Estimate, over_seeds
@@ -32,9 +31,7 @@ class Comparison:
         self.rates: list[float] = description["rates"]
         self.scores, self.decays = dict[str, Any](), dict[str, list[float]]()
         for part, (untuned, tuned) in enumerate([METHODS[:2], METHODS[2:]]):
-            jobs = [json.loads(chunk.data) for chunk in store.chunks(part) if chunk.start < seeds]
-            if len(jobs) < seeds:
-                raise InputError("this comparison is unfinished; run the same command again to finish it")
+            jobs = store.results(part, seeds)
             self.scores[untuned], self.scores[tuned] = np.array([each["scores"] for each in jobs]).swapaxes(0, 1)
             self.decays[tuned] = [each["decay"] for each in jobs]
 

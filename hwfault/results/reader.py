@@ -5,18 +5,21 @@ from typing import Any
 
 from fpga_models.errors import InputError
 from hwfault.importers.files import FilePath
+from hwfault.results.analysis import ANALYSIS, MemoryAnalysis
 from hwfault.results.comparison import COMPARISON, Comparison
 from hwfault.results.description import Description
 from hwfault.results.exhaustive import ExhaustiveResult, SiteCounts
 from hwfault.results.monte_carlo import MonteCarloResult
 from hwfault.results.store import STORE, Store
 
+_STUDIES: dict[str, type[Comparison | MemoryAnalysis]] = {COMPARISON: Comparison, ANALYSIS: MemoryAnalysis}
+
 
 def open_campaign(folder: FilePath) -> tuple[Description, Store]:
     """A folder's store, and the campaign that it holds."""
     fields, store = _open(folder)
-    if fields["campaign"] == COMPARISON:
-        raise InputError(f"{folder} holds a comparison of trainings, which has no single faults or trials")
+    if fields["campaign"] in _STUDIES:
+        raise InputError(f"{folder} holds a {fields['campaign']}, which has no single faults or trials")
     return Description.from_json(fields), store
 
 
@@ -28,11 +31,11 @@ def _open(folder: FilePath) -> tuple[dict[str, Any], Store]:
     return fields, store
 
 
-def read_results(folder: FilePath) -> ExhaustiveResult | MonteCarloResult | Comparison:
+def read_results(folder: FilePath) -> ExhaustiveResult | MonteCarloResult | Comparison | MemoryAnalysis:
     """The result stored in a campaign's folder. An unfinished Monte Carlo campaign gives the trials that it has."""
     fields, store = _open(folder)
-    if fields["campaign"] == COMPARISON:
-        return Comparison(fields, store)
+    if fields["campaign"] in _STUDIES:
+        return _STUDIES[fields["campaign"]](fields, store)
     description = Description.from_json(fields)
     if description.campaign != "exhaustive":
         return MonteCarloResult(description, store)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fpga_models.errors import InputError
 
 _FORM = re.compile(r"\s*(\w+)\s*(<=|>=)\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)\s*", re.IGNORECASE)
-SHARES = "changed", "critical", "accuracy"
+SHARES = "changed", "critical", "accuracy", "per"
 
 
 class Requirement(NamedTuple):

@@ -90,6 +90,13 @@ class Store:
                         raise sqlite3.DatabaseError("a checksum does not match")
                     yield chunk
 
+    def results(self, part: int, count: int) -> list[Any]:
+        """The first `count` chunks of a part whose chunks each hold one job's JSON."""
+        found = [json.loads(chunk.data) for chunk in self.chunks(part) if chunk.start < count]
+        if len(found) < count:
+            raise InputError(f"the work in {self.path} is unfinished; run the same command again to finish it")
+        return found
+
     @property
     def due(self) -> bool:
         """Whether it is time to save. Saving never takes more than about 2% of a run."""

@@ -32,13 +32,15 @@ def record_type(description: Description) -> np.dtype[Any]:
 def to_records(description: Description, faults: NDArray[Any], measures: measure.Measures, outputs: int) -> bytes:
     """The stored form of some trials."""
     unit, score = 2.0**-description.output_format.frac_bits, description.score
-    per_output = unit**2 / (description.inputs * outputs)
+    per_output = unit**2 / (words := description.inputs * outputs)
     columns = {
         "faults": faults,
         "changed": measures[:, measure.CHANGED_INPUTS],
         "critical": measures[:, measure.CRITICAL_INPUTS],
         "accuracy": round(score.get("accuracy", 0) * description.inputs) + measures[:, measure.MORE_RIGHT],
         "mse": np.maximum(score.get("mse", 0) + measures[:, measure.MORE_LOSS] * per_output, 0),
+        "per": round(score.get("per", 0) * description.inputs) - measures[:, measure.MORE_RIGHT],
+        "ser": (round(score.get("ser", 0) * words) + measures[:, measure.MORE_LOSS]) / words,
         "max_error": measures[:, measure.MAX_ERROR] * unit,
         "error_mse": measures[:, measure.SQUARED_ERROR] * per_output,
     }

@@ -3,28 +3,22 @@
 import dataclasses
 import hashlib
 import itertools
-import json
 from collections.abc import Iterable
-from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from fpga_models.errors import InputError, one_or_more, real_number, whole_number
-from hwfault.campaigns.experiment import Progress
+from hwfault.campaigns.experiment import Running
 from hwfault.campaigns.identity import identity
 from hwfault.campaigns.monte_carlo import monte_carlo
-from hwfault.execution.pool import open_pool
+from hwfault.campaigns.stored_jobs import run_jobs, take_fields
 from hwfault.faults.models import FaultModel, StuckNode
 from hwfault.faults.sampling import Dose, populations
 from hwfault.faults.selection import select
 from hwfault.faults.spelling import spell_model
-from hwfault.importers.files import FilePath
 from hwfault.reports.training import describe_training
 from hwfault.results.comparison import COMPARISON, Comparison
-from hwfault.results.folder import open_store
-from hwfault.results.store import Chunk
-from hwfault.statistics.stopping import check_confidence
 from hwfault.training.fit import Fit
 from hwfault.training.trainer import Trainer
 
@@ -33,8 +27,8 @@ _NO_INJECTION: dict[str, Any] = {"node_fault_rate": 0, "fault": None, "rate": No
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Contest:
-    """The keyword arguments that only `compare_training` takes.
+class Contest(Running):
+    """The keyword arguments of `compare_training`, with those of `hwfault.Running`.
 
     Attributes:
         deployed_faults, deployed_rates: What the trained networks are tried under. The rate 0 is always among them.
@@ -42,7 +36,6 @@ class Contest:
         trials: Faulty devices per network, fault and rate.
         held_out: The share of the data that gives the scores. As much again chooses the decay.
         decays: The weight decays to choose from, besides `decay`.
-        output, overwrite, workers, progress, confidence: As for a campaign.
     """
 
     deployed_faults: FaultModel | str | Iterable[FaultModel | str] = ("stuck-node", "sign-flip", "open")
@@ -51,11 +44,6 @@ class Contest:
     trials: int = 200
     held_out: float = 0.2
     decays: Iterable[float] = DECAYS
-    confidence: float = 0.95
-    output: FilePath | None = None
-    overwrite: bool = False
-    workers: int | None = None
-    progress: Progress | None = None
 
 
 def compare_training(x: Any, y: Any, **settings: Any) -> Comparison:
@@ -67,7 +55,7 @@ def compare_training(x: Any, y: Any, **settings: Any) -> Comparison:
         **settings: Those of `hwfault.Contest`; those of `hwfault.Training`, which describe the fault injection; and
             `start`, a model to fine-tune.
     """
-    contest = Contest(**{name: settings.pop(name) for name in Contest.__dataclass_fields__ if name in settings})
+    contest = Contest(**take_fields(Contest, settings))
     result = run_comparison(x, y, contest, settings)
     if contest.output is not None:
         result.save(contest.output)
@@ -77,16 +65,8 @@ def compare_training(x: Any, y: Any, **settings: Any) -> Comparison:
 def run_comparison(x: Any, y: Any, contest: Contest, training: dict[str, Any]) -> Comparison:
     """Runs whatever the output folder does not hold yet, and exports nothing."""
     plan = _Plan(Trainer(x, y, **training), contest, training, has_targets=y is not None)
-    store = open_store(plan.description, contest.output, overwrite=contest.overwrite)
-    jobs = [(seed, injected) for seed in range(contest.seeds) for injected in (0, 1)]
-    left = [job for job in jobs if all(chunk.start != job[0] for chunk in store.chunks(job[1]))]
-    with open_pool(plan.run, contest.workers, None) as pool, closing(pool.finished(left)) as finished:
-        for done, ((seed, injected), scores) in enumerate(finished, len(jobs) - len(left) + 1):
-            store.add(Chunk(injected, seed, 1, json.dumps(scores).encode()))
-            store.save()
-            if contest.progress:
-                contest.progress(done, len(jobs))
-    return Comparison(plan.description, store)
+    jobs = [(injected, seed) for seed in range(contest.seeds) for injected in (0, 1)]
+    return Comparison(plan.description, run_jobs(plan.description, jobs, plan.run, contest))
 
 
 class _Plan:
@@ -95,12 +75,11 @@ class _Plan:
     def __init__(self, whole: Trainer, contest: Contest, training: dict[str, Any], *, has_targets: bool) -> None:
         if whole.defects or not whole.injected:
             raise InputError("a comparison needs faults to inject, and no defects; give a node_fault_rate above 0")
-        check_confidence(contest.confidence)
-        if contest.workers is not None:
-            whole_number("workers", contest.workers, least=1, most=1024)
         self._examples, self._seed, self._has_targets = whole.examples, whole.rule.seed, has_targets
         # Defaults that follow the data are settled once, so that every split has the same.
         settled = {"steps": whole.rule.steps, "step_size": whole.rule.step_size}
+        # All rows fit the formats that were given. A held-out outlier saturates those that a split chooses.
+        settled["allow_input_overflow"] = True
         self._training = training | settled | {"task": "classify" if whole.examples.classifies else "regress"}
         self._figure = "accuracy" if whole.examples.classifies else "mse"
         self._trials = whole_number("trials", contest.trials, least=1)
@@ -142,11 +121,11 @@ class _Plan:
         }
 
     def run(self, job: tuple[int, int]) -> dict[str, Any]:
-        seed, (x, y, *_) = self._seed + job[0], self._examples
+        seed, (x, y, *_) = self._seed + job[1], self._examples
         test, tuning, learning = np.split(
             np.random.default_rng(seed).permutation(len(x)), [self._held_out, 2 * self._held_out]
         )
-        settings: dict[str, Any] = self._training | {"seed": seed} | ({} if job[1] else _NO_INJECTION)
+        settings: dict[str, Any] = self._training | {"seed": seed} | ({} if job[0] else _NO_INJECTION)
 
         def trained(decay: float) -> Fit:
             settings["decay"] = decay

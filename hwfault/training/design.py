@@ -1,12 +1,14 @@
 """A new network: the paper's layers with random weights, between any scalings of the data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
 from fpga_models.arithmetic.format import Format
-from fpga_models.errors import InputError, blame, whole_number
+from fpga_models.errors import InputError, whole_number
 from fpga_models.network.inputs import INPUT
 from fpga_models.network.layers.base import Layer
 from fpga_models.network.layers.dense import Dense
@@ -53,34 +55,62 @@ def new_graph(
         return rng.uniform(-limit, limit, shape)
 
     if scale:
-        with blame("scaling the inputs"):
-            spread, centre = _spread_and_centre(x, room)
-            add(BatchNorm, SCALE, scale=1 / spread, bias=-centre / spread)
-            graph.types[INPUT] = {
-                "result": holding(4 * (np.abs(centre) + _LARGEST_SCALED * spread).max(), frac_bits=_frac_bits(spread))
-            }
+        spread, centre = _spread_and_centre(_without_outliers(x), room, keep_all=False)
+        add(BatchNorm, SCALE, scale=1 / spread, bias=-centre / spread)
+        with _blame_units("inputs", spread, x):
+            largest = 4 * max(np.abs(x).max(), (np.abs(centre) + _LARGEST_SCALED * spread).max())
+            graph.types[INPUT] = {"result": holding(largest, frac_bits=_frac_bits(spread))}
             graph.types[SCALE] = _constant_formats(graph.layers[-1])
+        graph.types[SCALE] |= {"result": replace(precision, overflow="SAT")} if precision else {}
     for number, nodes in enumerate(sizes, 1):
-        add(Dense, f"fc{number}", weight=uniform(min(0.5, 2 / math.sqrt(size)), size, nodes), bias=uniform(0.5, nodes))
+        if number == 1:
+            add(Dense, "fc1", weight=uniform(min(0.5, 2 / math.sqrt(size)), size, nodes), bias=uniform(0.5, nodes))
+        else:  # A sigmoid shrinks what passes through it, and centres it on 1/2.
+            weight = uniform(7 / math.sqrt(max(size, 16)), size, nodes)
+            add(Dense, f"fc{number}", weight=weight, bias=np.clip(-weight.sum(axis=0) / 2, -room, room))
         add(PiecewiseSigmoid if piecewise else Sigmoid, f"sigmoid{number}")
         size = nodes
     add(Dense, f"fc{len(sizes) + 1}", weight=uniform(0.1, size, y.shape[1]))
     if scale and not classifies:
-        with blame("scaling the targets"):
-            spread, centre = _spread_and_centre(y, room)
-            add(BatchNorm, UNSCALE, scale=spread, bias=centre)
+        spread, centre = _spread_and_centre(y, room, keep_all=True)
+        add(BatchNorm, UNSCALE, scale=spread, bias=centre)
+        with _blame_units("targets", spread, y):
             result = holding((np.abs(centre) + 32 * spread).max(), frac_bits=_frac_bits(spread))
             graph.types[UNSCALE] = _constant_formats(graph.layers[-1]) | {"result": result}
     return graph
 
 
-def _spread_and_centre(values: Floats, room: float) -> tuple[Floats, Floats]:
-    """Per column, a power of two, so that scaling is a shift, and a centre of few bits. Outliers widen the spread."""
+@contextmanager
+def _blame_units(what: str, spread: Floats, values: Floats) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise InputError(
+            f"no format holds all of the {what}: column {np.abs(values).max(axis=0).argmax() + 1} reaches "
+            f"{np.abs(values).max():.2g}, while column {spread.argmin() + 1} varies by {spread.min():.2g}; "
+            "change their units"
+        ) from None
+
+
+def _without_outliers(values: Floats) -> Floats:
+    """Clips each column to its middle 98%, unless it is mostly one value: there the rare ones are the signal."""
+    low, lower, upper, high = np.quantile(values, [0.01, 0.25, 0.75, 0.99], axis=0, method="nearest")
+    return np.asarray(np.where(lower < upper, np.clip(values, low, high), values))
+
+
+def _spread_and_centre(values: Floats, room: float, *, keep_all: bool) -> tuple[Floats, Floats]:
+    """Per column, a power of two, so that scaling is a shift, and a centre of few bits.
+
+    The spread is near the deviation. It is widened to bring every value within `room`, if all are to be kept or the
+    column is mostly one value.
+    """
     with np.errstate(over="ignore", invalid="ignore"):
         mean, deviation, varies = values.mean(axis=0), values.std(axis=0), np.ptp(values, axis=0) > 0
     if not (np.isfinite(deviation).all() and deviation[varies].all()):
         raise InputError("some values are too large or too small for any format; change their units")
     furthest = np.abs(values - mean).max(axis=0)
+    if not keep_all:
+        furthest = np.where(np.equal(*np.quantile(values, [0.25, 0.75], axis=0)), furthest, 2 * deviation)
     bits = np.zeros(len(mean))
     bits[varies] = np.maximum(np.round(np.log2(deviation[varies])), np.ceil(np.log2(furthest[varies] / room)))
     bits[~varies] = bits[varies].max() if varies.any() else 0  # A constant needs no resolution of its own.

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fpga_models.errors import InputError
-from fpga_models.network.graph import Network
+from fpga_models.network.graph import Network, Output
 from fpga_models.network.layers.dense import Dense
 from fpga_models.network.layers.pointwise import Sigmoid
 from fpga_models.training.datapath import Parameters, TrainingRun
 from fpga_models.training.rule import Floats
 from fpga_models.training.tables import LOST, WANTED
-from hwfault.campaigns.experiment import Judge, Settings
-from hwfault.campaigns.scoring import score
+from hwfault.campaigns.scoring import answers_for, choose_criterion, score
 from hwfault.exporters.model import save_graph
 from hwfault.importers.files import FilePath
 from hwfault.importers.graph import FloatGraph
@@ -38,6 +37,7 @@ class Fit:
     Attributes:
         weights: The learned reals by site, such as "fc1.weight". They act between any scalings.
         x, y: The training data in those same units, with classes as the wanted outputs.
+        scales: Those units are not the network's own.
         defects: The permanent faults that the network itself has, for `network.run(x, faults=fit.defects)`.
         overflows: By site, the words that did not fit their format during training.
         lost_updates: In fixed point, the share of updates that rounded to nothing, though input and error were not 0.
@@ -49,16 +49,11 @@ class Fit:
         self.weights = {f"{layer}.{role}": values for (layer, role), values in self._last.items()}
         self.x, self.y = trainer.x, trainer.targets
         self.defects = [each for each in trainer.defects if each.site in trainer.start.sites]
-        self.overflows, self.transients = run.overflows, run.transients
+        self.overflows, self.transients = run.overflows, int(run.drawn.sum())
         wanted, lost = run.machine.updates[[WANTED, LOST]].tolist()
         self.lost_updates: float | None = lost / wanted if wanted else None
-        # With defects, the weights alone say little: those of a dead node, for one, are not used.
-        first, last = (self._error(each) for each in (snapshots[0], self._last))
-        silent, clipped = float(np.mean(self.y**2)), any(site.endswith(".gradient") for site in self.overflows)
-        if not (trainer.defects or last <= _RUNAWAY * max(first, silent)):
-            raise diverged(trainer, f"the mean squared error rose from {first:.3g} to {last:.3g}")
-        if not trainer.defects and clipped and last > 0.99 * silent:  # Saturation hides a runaway.
-            raise diverged(trainer, "the gradients overflowed, and the network does no better than to answer 0")
+        self.scales = bool(trainer.core.before or trainer.core.after)
+        self._check_course()
 
     @property
     def A(self) -> Floats:
@@ -83,9 +78,26 @@ class Fit:
     @functools.cached_property
     def score(self) -> dict[str, float]:
         """The `accuracy` or the `mse` of `network`, with its defects, on the training data."""
-        judge = Judge(self.network, self.trainer.examples.x, Settings(**self.trainer.examples.judging()))
-        raw = self.network.run_raw(judge.stimuli, faults=self.defects).raw if self.defects else judge.clean
-        return dict(score(raw, judge.answers, judge.criterion, self.network.output_format))
+        return self._score(self.network, self._output)
+
+    @functools.cached_property
+    def first_score(self) -> dict[str, float]:
+        """The same before training."""
+        network = typed_network(self._graph_of(self._snapshots[0]), allow_input_overflow=True)
+        return self._score(network, network.run(self.trainer.examples.x, faults=self.defects))
+
+    @property
+    def learned(self) -> bool:
+        """Whether the score beats that of always giving the same answer."""
+        _, y, classifies, _ = self.trainer.examples
+        if not classifies:
+            return bool(self.score["mse"] < 0.98 * y.var(axis=0).mean())
+        return bool(self.score["accuracy"] > 1.02 * np.unique(y.round(), axis=0, return_counts=True)[1].max() / len(y))
+
+    @property
+    def network_overflows(self) -> dict[str, int]:
+        """By layer, the words of `network` that overflow on the training data."""
+        return dict(self._output.overflows)
 
     @functools.cached_property
     def history(self) -> dict[str, Floats]:
@@ -125,16 +137,44 @@ class Fit:
         return f"<Fit: {figures} on its training data after {self.trainer.rule.steps:,} steps; {self.network}>"
 
     @functools.cached_property
+    def _output(self) -> Output:
+        return self.network.run(self.trainer.examples.x, faults=self.defects)
+
+    def _score(self, network: Network, output: Output) -> dict[str, float]:
+        judging, shape = self.trainer.examples.judging(), output.raw.shape
+        criterion = choose_criterion(network.natural_criterion, shape, **judging)
+        return dict(
+            score(
+                output.raw, answers_for(judging["targets"], shape, criterion, output.format), criterion, output.format
+            )
+        )
+
+    def _check_course(self) -> None:
+        trainer, silent = self.trainer, float(np.mean(self.y**2))
+        first, last = (self._error(each) for each in (self._snapshots[0], self._last))
+        if not last <= _RUNAWAY * max(first, silent) and not trainer.defects:
+            raise diverged(trainer, f"the mean squared error rose from {first:.3g} to {last:.3g}")
+        # Formats hide a runaway: the weights saturate, and the error stays finite.
+        if trainer.rule.bounded and (self.overflows or any(self.network_overflows.values())) and not self.learned:
+            ((name, after),), before = self.score.items(), next(iter(self.first_score.values()))
+            worse = after > 1.5 * before if name == "mse" else after < before / 1.5
+            if worse or any(site.endswith(".gradient") for site in self.overflows):
+                raise diverged(trainer, f"words overflowed, and the {name} went from {before:.3g} to {after:.3g}")
+
+    @functools.cached_property
     def _graph(self) -> FloatGraph:
+        return self._graph_of(self._last)
+
+    def _graph_of(self, parameters: Parameters) -> FloatGraph:
         trainer, layers = self.trainer, []
         # What float64 learned is kept as float32, as other tools expect.
         dtype: type[np.floating[Any]] = np.float32 if trainer.rule.real else np.float64
         for layer in trainer.graph.layers:
-            learned = {role: values.astype(dtype) for (name, role), values in self._last.items() if name == layer.name}
+            learned = {role: values.astype(dtype) for (name, role), values in parameters.items() if name == layer.name}
             layers.append(dataclasses.replace(layer, reals=layer.reals | learned))
         graph = dataclasses.replace(trainer.graph, layers=layers)
         if not trainer.rule.bounded:
-            ranges = range_types(trainer.network(self._last), trainer.examples.x)
+            ranges = range_types(trainer.network(parameters), trainer.examples.x)
             given = {name: {**formats, **graph.types.get(name, {})} for name, formats in ranges.items()}
             graph.fallback = completed_types(graph, None, given)
         return graph

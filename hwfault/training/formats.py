@@ -9,11 +9,11 @@ import numpy as np
 from fpga_models.arithmetic.format import Format
 from fpga_models.errors import blame
 from fpga_models.network.graph import Network
-from fpga_models.network.inputs import INPUT
 from fpga_models.network.layers.dense import Dense
 from fpga_models.network.layers.pointwise import TableActivation
+from fpga_models.network.layers.softmax import Softmax
 from fpga_models.training.casts import WIDEST_FACTOR
-from fpga_models.training.rule import Core
+from fpga_models.training.rule import Core, fine_softmax
 from hwfault.importers.graph import FloatGraph
 from hwfault.importers.types import Types
 
@@ -29,10 +29,7 @@ def holding(largest: float, *, width: int | None = None, frac_bits: int = 0) -> 
 
 def completed_types(graph: FloatGraph, precision: Format | None, given: Types) -> dict[str, dict[str, Any]]:
     """Completes `given`: sums that lose nothing, and tables as fine as the words that they fill."""
-    types = {
-        name: {**graph.types.get(name, {}), **given.get(name, {})}
-        for name in (INPUT, *(each.name for each in graph.layers))
-    }
+    types = {name: {**graph.types.get(name, {}), **given.get(name, {})} for name in graph.names}
 
     def chosen(name: str, role: str) -> Format:
         with blame(f"layer {name!r}: {role}"):
@@ -68,10 +65,13 @@ def range_types(network: Network, x: Any) -> dict[str, dict[str, Any]]:
     largest = dict.fromkeys(network.signals, 0.0)
     for values in network.trace_float(x):
         largest = {name: max(most, float(np.abs(values[name]).max())) for name, most in largest.items()}
-    types = {name: {"result": holding(4 * most, width=NEAR_FLOAT_WIDTH)} for name, most in largest.items()}
+    types: dict[str, dict[str, Any]] = {
+        name: {"result": holding(4 * most, width=NEAR_FLOAT_WIDTH)} for name, most in largest.items()
+    }
     for name, layer in network.layers.items():
         if isinstance(layer, TableActivation):
             types[name]["result"] = holding(1, width=NEAR_FLOAT_WIDTH)
+        types[name] |= fine_softmax(network.signals[name].size) if isinstance(layer, Softmax) else {}
         types[name] |= {role: holding(np.abs(each).max(), width=NEAR_FLOAT_WIDTH) for role, each in layer.reals.items()}
     return types
 

@@ -9,10 +9,11 @@ from fpga_models.errors import InputError, blame, one_or_more, real_number
 from fpga_models.faults.protocol import Hazard
 from fpga_models.faults.sets import Faults, FaultSets, one_set
 from fpga_models.faults.sites import Effect, Site
+from fpga_models.training.datapath import TrainingDatapath
 from hwfault.faults.models import StuckNode
 from hwfault.faults.sampling import Dose, populations
 from hwfault.faults.selection import select
-from hwfault.faults.spelling import parse_fault, spell_model
+from hwfault.faults.spelling import listed_faults, spell_model
 from hwfault.training.settings import Training
 
 
@@ -39,19 +40,22 @@ def hazards_of(settings: Training, sites: Mapping[str, Site], rng: np.random.Gen
     return hazards
 
 
-def defects_of(settings: Training, sites: Mapping[str, Site], rng: np.random.Generator) -> list[Faults]:
+def defects_of(settings: Training, trainer: TrainingDatapath, rng: np.random.Generator) -> list[Faults]:
     """The listed defects, and one draw from the fault models among them."""
-    defects, models = list[Faults](), list[Any]()
+    defects, models, sites = list[Faults](), list[Any](), trainer.sites
     with blame("defects"):
         for each in one_or_more(settings.defects):
-            if isinstance(each, str) and "@" in each:
-                defects.append(parse_fault(each, sites))
+            if isinstance(each, Faults) or (isinstance(each, str) and "@" in each):
+                defects += listed_faults(each, trainer)
             else:
-                (defects if isinstance(each, Faults) else models).append(each)
-        if bool(models) != (settings.defect_rate is not None):
+                models.append(each)
+        if bool(models) != (settings.defect_rate is not None) or (settings.defect_sites and not models):
             raise InputError("a fault model and a defect_rate go together; or list faults as MODEL@SITE[INDEX]:BIT")
         if models:
-            dose, chosen = _dose("defect_rate", settings.defect_rate), select(sites, models, None).targets
+            dose, chosen = (
+                _dose("defect_rate", settings.defect_rate),
+                select(sites, models, settings.defect_sites).targets,
+            )
             if any(model.transient for model, _ in chosen):
                 raise InputError("a defect is permanent; give transient faults as the fault to inject")
             parts = list[FaultSets]()

@@ -31,7 +31,7 @@ class Training:
         node_fault_rate: p, the chance that a hidden node reads 0 in a step: 0.1, or with a `fault`, 0.
         fault, rate, sites: More fault models to draw afresh at each step, as in a campaign.
         defects: Permanent faults: listed ones such as "stuck-node@sigmoid1.result[3]", or fault models to draw.
-        defect_rate: The rate at which those models are drawn, once, on their usual sites.
+        defect_rate, defect_sites: The rate at which those models are drawn, once, and where if not as usual.
         precision, types, bias_last, allow_input_overflow: As for `load`. A new network takes its weights' and
             activations' format from `precision`, and its sums lose nothing.
         arithmetic: "fixed" or "float". By default "fixed" for a new network with formats, and otherwise "float".
@@ -57,6 +57,7 @@ class Training:
     sites: str | Iterable[str] | None = None
     defects: Faults | FaultModel | str | Iterable[Faults | FaultModel | str] = ()
     defect_rate: float | None = None
+    defect_sites: str | Iterable[str] | None = None
     precision: "FormatLike | None" = None
     types: Types | FilePath | None = None
     bias_last: bool = False

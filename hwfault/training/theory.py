@@ -86,6 +86,10 @@ class _Pass(NamedTuple):
 
     @classmethod
     def of(cls, weights: Any, x: Any, y: Any = None) -> "_Pass":
+        if getattr(weights, "scales", False) and x is not weights.x:
+            raise InputError(
+                "this fit's weights act on scaled data; give fit.x and fit.y, or its Weights and data in those units"
+            )
         w, x = Weights(*(np.asarray(getattr(weights, name), np.float64) for name in Weights._fields)), checked_inputs(x)
         if w.c.ndim != 1 or w.A.shape != (x.shape[1], len(w.c)) or w.d.shape[:1] != w.c.shape or w.d.ndim > 2:
             raise InputError(

@@ -95,7 +95,7 @@ class Trainer(TrainingDatapath):
         super().__init__(network, self.examples.x, self.examples.y, rule, logits=self.examples.logits)
 
         self.injected = hazards_of(chosen, self.sites, hazards)
-        self.hazards, self.defects = tuple(self.injected.values()), defects_of(chosen, self.sites, defects)
+        self.hazards, self.defects = tuple(self.injected.values()), defects_of(chosen, self, defects)
         effects = [effect for each in self.hazards for *_, effect in each.exposed]
         if not formatted and need_bits([one_set(self.defects, self.sites)[1].effect, *effects]):
             raise InputError(
@@ -107,7 +107,9 @@ class Trainer(TrainingDatapath):
     def encode(self, x: Any) -> Any:
         if self.defects:
             raise InputError("a campaign draws each device's defects itself; leave out the trainer's own")
-        return super().encode(x)
+        stimuli = super().encode(x)
+        self.fit()  # A training that diverges with no fault is no yardstick for those with faults.
+        return stimuli
 
     def fit(self) -> Fit:
         """Trains. Refuses to return a network whose training diverged."""
@@ -160,7 +162,7 @@ def _new_graph(examples: Examples, settings: Training, rng: np.random.Generator)
     piecewise = settings.sigmoid == "piecewise"
     graph = new_graph(examples, hidden, scale=settings.scale, piecewise=piecewise, precision=precision, rng=rng)
     if precision:
-        graph.types = completed_types(graph, precision, checked_types(settings.types, graph))
+        graph.types = completed_types(graph, precision, checked_types(settings.types, graph.names))
     return graph
 
 
@@ -178,25 +180,27 @@ def _rule(
         for each in dataclasses.fields(LearningRule)
         if hasattr(settings, each.name)
     }
-    if settings.steps is None:
-        plain["steps"] = _steps(network, len(examples.x))
     if settings.step_size is None:
         plain["step_size"] = _step_size(network, examples, settings.decay, new=new)
+    if settings.steps is None:  # A wide network's smaller steps need more of them.
+        plain["steps"] = _steps(
+            network, len(examples.x), 0.03 / plain["step_size"] if new and settings.step_size is None else 1
+        )
     rounding = STOCHASTIC if settings.update_rounding is None else settings.update_rounding
     return LearningRule(**plain | formats, rounding=rounding, real=real, bounded=bounded)
 
 
-def _steps(network: Network, examples: int) -> int:
+def _steps(network: Network, examples: int, factor: float) -> int:
     """100 to 500 passes over the data: fewer where there are few examples per weight, which long training overfits."""
     weights = sum(site.size for site in network.sites.values() if site.parameter)
-    return int(float(f"{np.clip(np.clip(125 * examples / weights, 100, 500) * examples, 2e4, 1e6):.2g}"))
+    return int(float(f"{np.clip(np.clip(125 * examples / weights, 100, 500) * examples * factor, 2e4, 1e6):.2g}"))
 
 
 def _step_size(network: Network, examples: Examples, decay: float, *, new: bool) -> float:
     """For a new network, one that meets the condition of the weight bound. Large inputs to a layer lower it."""
     dense = [layer for layer in Core.of(network).layers if isinstance(layer, Dense)]
     values = next(network.trace_float(examples.x[:: math.ceil(len(examples.x) / 1024)]))
-    energy = max(float(np.mean(np.sum(values[layer.sources[0]] ** 2, axis=1))) for layer in dense) + 1
+    energy = max(float(np.median(np.sum(values[layer.sources[0]] ** 2, axis=1))) for layer in dense) + 1
     if new:
         nodes = network.signals[dense[-1].sources[0]].size
         return float(f"{max(min(0.03, 0.96 / (nodes + decay), 2 / energy), 1e-12):.2g}")

@@ -62,7 +62,7 @@ def test_compare_prints_every_method_and_show_repeats_it(cli):
     done = cli("compare", "--data", "digits", *options, "-o", "out")
     assert all(each in done.out for each in ("plain", "weight decay", "fault injection", "none", "sign-flip", "open"))
     assert cli("show", "out").out == done.out
-    assert "comparison of trainings" in cli("replay", "out", "--trial", 0).err
+    assert "holds a comparison" in cli("replay", "out", "--trial", 0).err
 
 
 @pytest.mark.parametrize(

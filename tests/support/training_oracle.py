@@ -58,7 +58,13 @@ class Training:
         outputs, last = signals[-1]
         bits = max(frac(error), frac(last))
         wanted = [math.floor(Fraction(each) * Fraction(2) ** bits + Fraction(1, 2)) for each in targets]
-        errors = [cast(y - f * 2 ** (bits - frac(last)), bits, error) for y, f in zip(wanted, outputs, strict=True)]
+        errors = [y - f * 2 ** (bits - frac(last)) for y, f in zip(wanted, outputs, strict=True)]
+        if self.layers[-1]["kind"] == "Softmax":
+            errors[wanted.index(max(wanted))] -= sum(errors)
+        for j, logit in enumerate(signals[-2][0] if self.rule.cross_entropy else ()):
+            if abs(logit) > 0.45 * oracle.limits(signals[-2][1])[1]:
+                errors[j] += 2 ** max(bits, 0) * (1 if logit < 0 else -1)
+        errors = [cast(each, bits, error) for each in errors]
         for number in reversed(range(len(self.layers) - self.rule.cross_entropy)):
             layer = self.layers[number]
             errors = [e * (not self.dead(layer["name"], "result", (j,), layer["result"])) for j, e in enumerate(errors)]

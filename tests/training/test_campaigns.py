@@ -123,3 +123,13 @@ def test_a_comparison_scores_held_out_rows_resumes_and_reads_back(tmp_path):
     assert len((tmp_path / "results.csv").read_text().splitlines()) == 1 + 4 * 3 * 2
     with pytest.raises(hw.InputError, match="from a different campaign"):
         hw.compare_training(X, Y, seed=1, **settings)
+
+
+def test_a_campaign_counts_only_its_own_transients_and_refuses_what_it_cannot_mean():
+    trainer = hw.Trainer(X, Y, node_fault_rate=0.3, **SETTINGS)
+    result = hw.monte_carlo(trainer, X[:5], fault="flip:transient", count=[0, 1], trials=2)
+    assert [point.faults for point in result.points] == [0, 1500]
+    with pytest.raises(hw.InputError, match="any of a run's many steps"):
+        hw.exhaustive(trainer, X[:5], fault="flip:transient")
+    with pytest.raises(hw.InputError, match="training diverged"):
+        hw.monte_carlo(hw.Trainer(X, Y, step_size=50, arithmetic="float", **SETTINGS), X)

@@ -62,7 +62,7 @@ def assert_same(trainer, expected):
         assert {index: codes[index] for index in np.ndindex(codes.shape)} == {
             index: code for (own, index), code in layer["codes"].items() if own == role
         }, (name, role)
-    assert [*run.machine.updates[:2], run.transients] == [expected.wanted, expected.lost, expected.transients]
+    assert [*run.machine.updates[:2], run.drawn.sum()] == [expected.wanted, expected.lost, expected.transients]
 
 
 def trainer_unless(reasons, case, y, settings):

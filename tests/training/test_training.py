@@ -26,7 +26,7 @@ def test_scaling_learns_from_raw_units_and_is_part_of_the_network(precision):
     out = fit.network.run(raw[500:])
     assert np.mean((out.real[:, 0] - y[500:]) ** 2) < 0.1 * y.var()
     assert not any(out.overflows.values())
-    assert np.abs(fit.x).max() < 4
+    assert fit.x.std(axis=0) == pytest.approx([1, 1, 1, 0], rel=0.45, abs=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -231,6 +231,16 @@ def test_memory_does_not_grow_with_steps():
         ({"step_size": 30}, "training diverged.*lower the step_size from 30, or scale the data"),
         ({"step_size": 0.6, "steps": 6}, "training diverged: the mean squared error rose"),
         ({"step_size": 30, "precision": "ap_fixed<16,6>"}, "training diverged"),
+        (
+            {
+                "step_size": 50,
+                "precision": "ap_fixed<16,4>",
+                "arithmetic": "float",
+                "defects": "stuck-node@sigmoid1.result[0]",
+            },
+            "diverged",
+        ),
+        ({"precision": "ap_fixed<16,4>", "defects": "flip:transient@fc2.gradient[0]:3"}, "cannot be transient here"),
         ({"hidden": 0}, "hidden must be a whole number"),
         ({"hidden": 10**9}, "at most 8,388,608 weights"),
         ({"steps": 1.5}, "steps must be a whole number"),
@@ -253,3 +263,40 @@ def test_memory_does_not_grow_with_steps():
 def test_bad_input_is_refused(change, message):
     with pytest.raises(hw.InputError, match=message):
         hw.train_mlp(**{"x": SINC.x, "y": SINC.targets, "steps": 2000} | change)
+
+
+@pytest.mark.parametrize("arithmetic", ["fixed", "float"])
+def test_long_fine_tuning_keeps_the_logits_inside_a_wrapping_format(arithmetic):
+    fit = hw.fine_tune(
+        DIGITS_CLASSIFIER, PIXELS, LABELS, precision="ap_fixed<16,6>", arithmetic=arithmetic, steps=150_000
+    )
+    assert fit.score["accuracy"] > 0.98
+    assert not any(fit.network_overflows.values())
+
+
+def test_fitted_formats_follow_a_softmax_closely():
+    network = hw.fine_tune(DIGITS_CLASSIFIER, PIXELS, steps=0).network
+    assert network.run(PIXELS).real == pytest.approx(network.run_float(PIXELS), abs=0.01)
+
+
+@pytest.mark.parametrize("precision", [None, "ap_fixed<16,4>"])
+def test_an_outlier_does_not_flatten_its_column_and_mixed_units_train(precision):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 3))
+    y = np.tanh(2 * x[:, 0]) + x[:, 1] / 2
+    x = x * [1, 5e-3, 1] + [0, 0, 1.7e9]
+    x[7, 0] = 9999
+    fit = hw.train_mlp(x, y, scale=True, precision=precision)
+    assert fit.score["mse"] < 0.1 * y.var()
+    with pytest.raises(hw.InputError, match="act on scaled data"):
+        hw.theory.expected_error(fit, x, y, node_fault_rate=0.1)
+    with pytest.raises(
+        hw.InputError, match=r"column 3 reaches 1\.7e\+09, while column 2 varies by .*change their units"
+    ):
+        hw.train_mlp(x * [1, 1e-12, 1], y, scale=True)
+
+
+@pytest.mark.parametrize("hidden", [256, [16, 16, 16]])
+def test_the_defaults_learn_in_wide_and_deep_networks(hidden):
+    assert hw.train_mlp(*SINC, hidden=hidden, scale=True).score["mse"] < 0.25 * SINC.targets.var()
+    assert not hw.train_mlp(*SINC, hidden=hidden, steps=1).learned

@@ -1,0 +1,1 @@
+"""The datapath of the noisy-neuron associative memory."""

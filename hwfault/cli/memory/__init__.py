@@ -1,0 +1,1 @@
+"""`hwfault memory`: a file per subcommand."""

@@ -1,0 +1,69 @@
+"""`hwfault memory recall`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from hwfault.cli.memory.options import Memory, Precision, Querying, Recalling, TypesFile, load_memory
+from hwfault.cli.options import At, Json, Overwrite, Workers, given, refuse
+
+
+def recall(
+    memory: Memory,
+    /,
+    *,
+    data: str | None = None,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    overwrite: Overwrite = False,
+    at: At = None,
+    seed: int = 0,
+    confidence: float = 0.95,
+    precision: Precision = None,
+    types: TypesFile = None,
+    workers: Workers = None,
+    querying: Querying = Querying(),
+    recalling: Recalling = Recalling(),
+    as_json: Json = False,
+) -> None:
+    """Recall noisy patterns, and give the error rates.
+
+    Args:
+        data: Queries, a row each, and in an .npz's y their stored patterns if known. By default they are drawn.
+        output: An .npz file for the recalled patterns, as y, and the rounds that each took.
+        seed: Of the queries and the neurons' noise.
+        confidence: Of the intervals.
+    """
+    import numpy as np
+
+    from hwfault.cli.output import progress_display, show
+    from hwfault.memory.model import AssociativeMemory
+    from hwfault.reports.export import save_arrays
+    from hwfault.reports.memory import recall_report
+    from hwfault.reports.summary import header
+    from hwfault.results.folder import check_output_file
+
+    path = output and check_output_file(output, ".npz", overwrite=overwrite)
+    model, options = load_memory(memory, precision, types), dict[str, Any]()
+    if isinstance(model, AssociativeMemory):
+        model, options = model.with_settings(**given(recalling)), {"faults": at or (), "workers": workers}
+    else:
+        unused = given(recalling) | {"at": at, "workers": workers, "startup": querying.startup}
+        options = given({"rounds": unused.pop("rounds", None)})
+        refuse(unused, "has no meaning for a non-linear memory")
+    queries = querying.make(model, data, seed)
+    with progress_display("queries", "Recalling") as progress:
+        result = model.recall(queries, progress=progress, **options)
+    description = model.summary()
+    summary = header() | {
+        "memory": description,
+        "recall": description.get("rule", {}) | querying.described(model, data) | result.test,
+        "queries": len(result.states),
+        "changed": int(np.any(result.states != np.atleast_2d(queries.x), axis=1).sum()),
+        "overflows": result.overflows,
+        "confidence": confidence,
+        **({} if result.stored is None else result.rates(confidence).summary()),
+    }
+    if path:
+        save_arrays({"y": result.states, "rounds": result.rounds}, path)
+    show(summary, recall_report(summary), as_json=as_json)

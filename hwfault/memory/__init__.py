@@ -1,0 +1,1 @@
+"""The associative memory: making one, recalling from it, and its analysis."""
