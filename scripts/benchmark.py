@@ -61,7 +61,7 @@ def best_times(*jobs: Callable[[], Any], seconds: float, least_rounds: int = 3) 
 
 def require_equal(peer: str, theirs: Any, ours: Any) -> None:
     if not np.array_equal(theirs, ours):
-        raise SystemExit(f"{peer} and hwfault disagree")
+        raise RuntimeError(f"{peer} and hwfault disagree")
 
 
 def truncates_and_wraps(load: Workload) -> bool:
@@ -192,7 +192,7 @@ def training(inputs: int, hidden: int) -> Iterator[Row]:
         ours()
         for who, error in (name, problem.error(*peer(problem, theirs))), ("hwfault", ours().score["mse"]):
             if not error < problem.error(*problem.start):
-                raise SystemExit(f"{who} did not learn")
+                raise RuntimeError(f"{who} did not learn")
         seconds, other = best_times(ours, functools.partial(peer, problem, theirs), seconds=3)
         yield (
             f"{inputs}-{hidden}-1, {precision or 'float64'}",
@@ -225,32 +225,26 @@ def recalling(name: str, memory: hw.AssociativeMemory, peer_folder: Path | None)
     ]
     for upsilon, faulty in (0, False), (0.2, False), (0.4, False), (0.6, False), (0, True), (0.4, True):
         ours = functools.partial(memory.recall, queries, pattern_noise=upsilon, faults=faults * faulty, workers=1)
-        peers_here = {
-            "NumPy": functools.partial(
+        rivals: dict[str, Callable[[], Any]] = {}
+        if upsilon in (0, 0.4) and (faulty or upsilon):
+            rivals["NumPy"] = functools.partial(
                 memory_peers.numpy_recall, memory, few.x, upsilon, cut[: 20 * faulty], [3, 500] * faulty
             )
-        }
         if compiled and not faulty:
-            peers_here["the reference Numba"] = functools.partial(compiled, queries, upsilon)
-        states, counts = ours().states, []
-        for peer, job in peers_here.items():
-            counts.append(len(theirs := job()))
-            missed = [
-                (each[: len(theirs)] != queries.stored[: len(theirs)]).any(axis=1).mean() for each in (states, theirs)
-            ]
-            require_equal(
-                peer, abs(missed[0] - missed[1]) < 0.15 if upsilon else theirs, upsilon > 0 or states[: len(theirs)]
-            )
-        seconds, *others = best_times(ours, *peers_here.values(), seconds=2, least_rounds=2)
-        ratios = (
-            f"{other / count / seconds * len(states):.3g}x {peer}"
-            for peer, other, count in zip(peers_here, others, counts, strict=True)
-        )
-        yield (
-            f"{name}, upsilon {upsilon:g}{', faulty' * faulty}",
-            f"{len(states) / seconds:,.0f} recalls/s",
-            ", ".join(ratios),
-        )
+            rivals["the reference Numba"] = functools.partial(compiled, queries, upsilon)
+        states, ratios = ours().states, []
+        for peer, job in rivals.items():
+            found: list[Any] = []
+            # NumPy takes many seconds, so it runs once.
+            seconds, other = best_times(
+                ours, lambda: found.append(job()), seconds=0, least_rounds=1 if peer == "NumPy" else 4
+            )  # noqa: B023
+            count = len(theirs := found[0])
+            missed = [(each[:count] != queries.stored[:count]).any(axis=1).mean() for each in (states, theirs)]
+            require_equal(peer, *((abs(missed[0] - missed[1]) < 0.15, True) if upsilon else (theirs, states[:count])))
+            ratios.append(f"{other / count / seconds * len(states):.3g}x {peer}")
+        speed = len(states) / best_times(ours, seconds=0, least_rounds=2)[0]
+        yield f"{name}, upsilon {upsilon:g}{', faulty' * faulty}", f"{speed:,.0f} recalls/s", ", ".join(ratios)
 
 
 def measure_memory(learned: Path | None, peer_folder: Path | None) -> list[Row]:

@@ -71,7 +71,7 @@ def test_the_reference_tables_reproduce(outside_data):
     )
     done = subprocess.run([sys.executable, script, network, "--share", "0.1"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("\n") > 30
+    assert "Of 140 figures" in done.stdout
 
 
 def test_campaigns_count_lost_patterns_and_give_per_and_ser(generated):
