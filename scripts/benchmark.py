@@ -235,10 +235,9 @@ def recalling(name: str, memory: hw.AssociativeMemory, peer_folder: Path | None)
         states, ratios = ours().states, []
         for peer, job in rivals.items():
             found: list[Any] = []
+            kept = functools.partial(lambda answers, run: answers.append(run()), found, job)
             # NumPy takes many seconds, so it runs once.
-            seconds, other = best_times(
-                ours, lambda: found.append(job()), seconds=0, least_rounds=1 if peer == "NumPy" else 4
-            )  # noqa: B023
+            seconds, other = best_times(ours, kept, seconds=0, least_rounds=1 if peer == "NumPy" else 4)
             count = len(theirs := found[0])
             missed = [(each[:count] != queries.stored[:count]).any(axis=1).mean() for each in (states, theirs)]
             require_equal(peer, *((abs(missed[0] - missed[1]) < 0.15, True) if upsilon else (theirs, states[:count])))
