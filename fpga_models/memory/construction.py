@@ -9,16 +9,23 @@ from fpga_models.arithmetic.format import Codes
 from fpga_models.compiler.jit import inlined, kernel
 
 Floats = NDArray[Any]
+TOO_LONG = -2
+_LONGEST = 1 << 30  # Products of two rows of this length still fit 64 bits.
 
 
 @kernel
 def reduce_to_kernel(equations: Codes, rows: Codes, values: Codes) -> int:
-    """Turns `rows`, an identity matrix, into short integer rows that every equation maps to 0. Returns their number."""
+    """Turns `rows`, an identity matrix, into short integer rows that every equation maps to 0.
+
+    Returns their number, or `TOO_LONG` if they outgrow 64-bit arithmetic.
+    """
     count = len(rows)
     for equation in equations:
         for i in range(count):
             values[i] = _dot(rows[i], equation)
         pivot = _euclid(rows, values, count)
+        if pivot == TOO_LONG:
+            return TOO_LONG
         if pivot >= 0:
             count -= 1
             for i in range(pivot, count):
@@ -30,7 +37,7 @@ def reduce_to_kernel(equations: Codes, rows: Codes, values: Codes) -> int:
 
 @inlined
 def _euclid(rows: Codes, values: Codes, count: int) -> int:
-    """Combines rows until at most one has a value. Returns that one, or -1."""
+    """Combines rows until at most one has a value. Returns that one, -1 if none has, or `TOO_LONG`."""
     while True:
         pivot, live = -1, 0
         for i in range(count):
@@ -46,6 +53,8 @@ def _euclid(rows: Codes, values: Codes, count: int) -> int:
         for i in range(count):
             times = abs(values[i]) // abs(values[pivot]) * (1 if values[i] * values[pivot] > 0 else -1)
             if times and i != pivot:
+                if _length(rows[i]) + abs(times) * _length(rows[pivot]) > _LONGEST:
+                    return TOO_LONG
                 _subtract(rows[i], times, rows[pivot])
                 values[i] -= times * values[pivot]
 
@@ -71,6 +80,11 @@ def _dot(a: Any, b: Any) -> Any:
     for j in range(1, len(a)):
         total += a[j] * b[j]
     return total
+
+
+@inlined
+def _length(row: Codes) -> float:
+    return math.sqrt(_dot(row, row))
 
 
 @inlined

@@ -12,6 +12,7 @@ ACCEPTANCE = {
     "oracle": "the members equal the stored pattern",
 }
 SCHEDULES = "peeling", "single", "guarded"
+PEELING_ONLY = "pattern_noise", "constraint_noise", "pattern_threshold", "steps", "accept"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +48,7 @@ class RecallRule:
             object.__setattr__(self, name, whole_number(name, getattr(self, name), least=1, most=10**5))
         one_of("accept", self.accept, ACCEPTANCE)
         if one_of("schedule", self.schedule, SCHEDULES) != "peeling":
-            for name in "pattern_noise", "constraint_noise", "pattern_threshold", "steps", "accept":
+            for name in PEELING_ONLY:
                 if getattr(self, name) != getattr(RecallRule, name):
                     raise InputError(f"the schedule {self.schedule!r} has no use for {name}; leave it out")
 

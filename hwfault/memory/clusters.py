@@ -26,8 +26,10 @@ def correction_chances(
     Args:
         attempts: Runs from the same errors, of which one must succeed. Peeling retries, so 40 is closer to it than 1.
         trials: For each cluster and number of errors.
-        **settings: Those of `hwfault.RecallRule`.
+        **settings: Those of `hwfault.RecallRule`, except `accept` and `rounds`.
     """
+    if unused := settings.keys() & {"accept", "rounds"}:
+        raise InputError(f"a single cluster's chances do not depend on {min(unused)}; leave it out, or give attempts")
     counts, trials = whole_number("most_errors", most_errors, least=1, most=64), whole_number("trials", trials, least=1)
     if (memory := memory.with_settings(**settings)).rule.schedule != "peeling":
         raise InputError("only the schedule 'peeling' runs a cluster as a whole; choose that")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fpga_models.arithmetic.format import Codes
 from fpga_models.arithmetic.quantize import finite_range, real_array
 from fpga_models.errors import InputError, blame, real_number, whole_number
+from fpga_models.faults.protocol import pieces
 
 LEVELS = 8
 MOST_LEVELS, MOST_NEURONS = 1 << 15, 1 << 20
@@ -64,6 +65,11 @@ def checked_design(
             clusters.append(_checked_cluster(*pair))
     needed = max(int(each.max()) for each, _ in clusters) + 1
     known = next((np.shape(each)[-1] for each in (generator, patterns) if each is not None and np.ndim(each)), needed)
+    if neurons is None and known < needed:
+        raise InputError(
+            f"the clusters have a neuron {needed - 1}, but a stored pattern has only {known} symbols; "
+            "number the neurons from 0, and give a row for each pattern or message bit"
+        )
     neurons = whole_number(
         "the number of neurons", known if neurons is None else neurons, least=needed, most=MOST_NEURONS
     )
@@ -88,6 +94,31 @@ def checked_design(
         least_margin=real_number("least_margin", least_margin, least=0, most=1e9),
         notes=notes or {},
     )
+
+
+def worst_sum(design: Design, members: Codes, weights: NDArray[Any]) -> Any:
+    """The largest sum that a known pattern leaves in one cluster's weights, real or rounded."""
+    worst = 0
+    if design.generator is not None:  # A message can set just those bits that push a sum the same way.
+        by_bit = weights @ design.generator[:, members].T
+        worst = max(np.maximum(by_bit, 0).sum(axis=1).max(), np.maximum(-by_bit, 0).sum(axis=1).max())
+    if design.patterns is not None:
+        for rows in pieces(len(design.patterns), 1 << 14):
+            worst = max(worst, np.abs(design.patterns[rows.start : rows.stop, members] @ weights.T).max())
+    return worst
+
+
+def check_stored(design: Design) -> None:
+    """Refuses patterns that the constraints do not store. The margin would follow them, and hide every error."""
+    sizes = np.abs(np.concatenate(design.weights, axis=None))
+    usual = np.median(sizes[sizes != 0])
+    for number, cluster in enumerate(zip(design.members, design.weights, strict=True)):
+        if (worst := worst_sum(design, *cluster)) >= usual:
+            raise InputError(
+                f"the stored patterns do not satisfy cluster {number}: they leave a sum of {worst:.3g}, and the median "
+                f"weight is {usual:.3g}. Check that they are free of noise and have the same order of neurons, "
+                "or give a margin"
+            )
 
 
 def checked_symbols(name: str, values: Any, length: int | None, levels: int) -> NDArray[np.int16]:

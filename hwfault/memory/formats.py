@@ -8,12 +8,11 @@ import numpy as np
 from fpga_models.arithmetic.format import Codes, Format, FormatLike
 from fpga_models.arithmetic.quantize import quantize
 from fpga_models.errors import InputError, blame
-from fpga_models.faults.protocol import pieces
 from fpga_models.memory.datapath import CONSTRAINT, PATTERN
 from fpga_models.memory.formats import MemoryFormats
 from hwfault.importers.files import FilePath
 from hwfault.importers.types import Types, checked_types
-from hwfault.memory.design import Design
+from hwfault.memory.design import Design, worst_sum
 from hwfault.training.formats import NEAR_FLOAT_WIDTH, holding
 
 ROLES = {CONSTRAINT: ("weight", "accum", "threshold", "noise"), PATTERN: ("threshold", "noise")}
@@ -65,21 +64,10 @@ def quantised(design: Design, types: Mapping[str, Mapping[str, Format]]) -> Quan
     }
     formats, residual, margin = MemoryFormats(weight=weight, **others), None, design.margin
     if design.generator is not None or design.patterns is not None:
-        residual = float(weight.real(max(map(_worst_sum, [design] * len(codes), design.members, codes))))
+        residual = float(weight.real(int(max(map(worst_sum, [design] * len(codes), design.members, codes)))))
         if formats.accum and formats.accum.frac_bits < weight.frac_bits:  # Each product may then be off by an LSB.
             residual += float(formats.accum.real(max(np.count_nonzero(each, axis=1).max() for each in codes)))
         # With whole-number weights an LSB is 1, and a margin that large would let constraint noise hide errors.
         margin = margin or max(design.least_margin, residual + min(float(weight.real(1)), 0.125))
     assert margin
     return Quantised(formats, codes, overflows, residual, margin)
-
-
-def _worst_sum(design: Design, members: Codes, codes: Codes) -> int:
-    worst = 0
-    if design.generator is not None:  # A message can set just those bits that push a sum the same way.
-        by_bit = codes @ design.generator[:, members].T
-        worst = int(max(np.maximum(by_bit, 0).sum(axis=1).max(), np.maximum(-by_bit, 0).sum(axis=1).max()))
-    if design.patterns is not None:
-        for rows in pieces(len(design.patterns), 1 << 14):
-            worst = max(worst, int(np.abs(design.patterns[rows.start : rows.stop, members] @ codes.T).max()))
-    return worst

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fpga_models.arithmetic.format import Codes
 from fpga_models.errors import InputError, whole_number
-from fpga_models.memory.construction import reduce_to_kernel
+from fpga_models.memory.construction import TOO_LONG, reduce_to_kernel
 from hwfault.memory.design import LEVELS, Design, checked_design
 
 _MARGIN = 0.125
@@ -71,4 +71,9 @@ def random_partition(neurons: Codes, size: int, rng: np.random.Generator) -> lis
 def _integer_constraints(generator: NDArray[np.uint8]) -> Codes:
     equations, size = np.ascontiguousarray(generator[generator.any(axis=1)], np.int64), generator.shape[1]
     rows = np.eye(size, dtype=np.int64)
-    return rows[: reduce_to_kernel(equations, rows, np.zeros(size, np.int64))]
+    if (count := reduce_to_kernel(equations, rows, np.zeros(size, np.int64))) == TOO_LONG:
+        raise InputError(
+            f"the exact constraints of a cluster that sees {len(equations)} message bits outgrow 64-bit arithmetic; "
+            "choose fewer bits, or a ring"
+        )
+    return rows[:count]

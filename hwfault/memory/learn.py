@@ -28,7 +28,7 @@ def learn(
     *,
     clusters: Sequence[Any] | None = None,
     cluster_size: int | None = None,
-    layers: int = 5,
+    layers: int | None = None,
     constraints: int = 20,
     levels: int | None = None,
     seed: int = 0,
@@ -36,7 +36,8 @@ def learn(
     progress: Progress | None = None,
 ) -> Design:
     """See `AssociativeMemory.learn`."""
-    x = checked_symbols("patterns", patterns, None, MOST_LEVELS if levels is None else levels)
+    most = MOST_LEVELS if levels is None else whole_number("levels", levels, least=2, most=MOST_LEVELS)
+    x = checked_symbols("patterns", patterns, None, most)
     seeds = np.random.SeedSequence(whole_number("seed", seed, least=0))
     starts, neurons = whole_number("constraints", constraints, least=1, most=10**4), x.shape[1]
     if not x.any():
@@ -47,13 +48,14 @@ def learn(
             rank = _rank(x[:, rng.permutation(neurons)[:256]])
             size = 2 * rank if 20 < rank <= 128 else 40
         size = whole_number("cluster_size", size, least=2)
-        count = 1 if round(neurons / size) <= 1 else whole_number("layers", layers, least=1, most=100)
+        usual = 5 if round(neurons / size) > 1 else 1  # Otherwise every layer is one cluster of all the neurons.
+        count = whole_number("layers", usual if layers is None else layers, least=1, most=100)
         members = [each for _ in range(count) for each in random_partition(np.arange(neurons), size, rng)]
     else:
         with blame("clusters"):
             members = [checked_members(each) for each in clusters]
-            if cluster_size is not None or not members or max(map(max, members)) >= neurons:
-                raise InputError(f"give lists of neurons below {neurons}, and no cluster_size")
+            if (cluster_size, layers) != (None, None) or not members or max(map(max, members)) >= neurons:
+                raise InputError(f"give lists of neurons below {neurons}, and no cluster_size or layers")
 
     def work(number: int) -> NDArray[np.float64]:
         return _learn_cluster(x[:, members[number]], starts, np.random.default_rng(own_seeds[number]))

@@ -14,7 +14,7 @@ from fpga_models.errors import InputError, whole_number
 from fpga_models.faults.protocol import pieces
 from fpga_models.faults.sets import Faults, one_set
 from fpga_models.memory.datapath import CONSTRAINT, MemoryDatapath, Recalled
-from fpga_models.memory.rule import RecallRule
+from fpga_models.memory.rule import PEELING_ONLY, RecallRule
 from fpga_models.memory.wiring import Wiring
 from hwfault.campaigns.experiment import Progress
 from hwfault.campaigns.stored_jobs import take_fields
@@ -23,7 +23,7 @@ from hwfault.faults.spelling import listed_faults
 from hwfault.importers.files import FilePath
 from hwfault.importers.types import Types
 from hwfault.memory.clustering import cluster_rows
-from hwfault.memory.design import Design, checked_design, checked_symbols
+from hwfault.memory.design import Design, check_stored, checked_design, checked_symbols
 from hwfault.memory.formats import merged_types, quantised
 from hwfault.memory.generate import generate
 from hwfault.memory.learn import learn, learn_images
@@ -87,13 +87,15 @@ class AssociativeMemory(MemoryDatapath):
                 stays as it is. Also `least_margin`, `levels` (8) and `neurons`.
         """
         own = cls._own(settings)
-        return cls(checked_design(members, weights, **settings), **own)
+        if (design := checked_design(members, weights, **settings)).margin is None:
+            check_stored(design)
+        return cls(design, **own)
 
     @classmethod
     def from_matrix(cls, matrix: Any, *, most_neurons: int = 40, most_rows: int = 32, **settings: Any) -> Self:
         """Groups a matrix of constraints by neurons into clusters. It takes the settings of `from_clusters`."""
         clusters = cluster_rows(matrix, most_neurons=most_neurons, most_rows=most_rows)
-        return cls.from_clusters(*clusters, neurons=np.shape(matrix)[1], **settings)
+        return cls.from_clusters(*clusters, **{"neurons": np.shape(matrix)[1]} | settings)
 
     @classmethod
     def learn(cls, patterns: Any, **settings: Any) -> Self:
@@ -125,7 +127,12 @@ class AssociativeMemory(MemoryDatapath):
         return self.words.weight
 
     def with_settings(self, **settings: Any) -> Self:
-        """The same memory with other `RecallRule` settings. A campaign runs a memory at its own."""
+        """The same memory with other `RecallRule` settings. A campaign runs a memory at its own.
+
+        A schedule other than peeling sets aside those of the memory's own settings that it has no use for.
+        """
+        if settings.get("schedule", "peeling") != "peeling":
+            settings = {name: getattr(RecallRule, name) for name in PEELING_ONLY} | settings
         if (rule := dataclasses.replace(self.rule, **settings)) == self.rule:
             return self
         other = copy.copy(self)
@@ -141,6 +148,7 @@ class AssociativeMemory(MemoryDatapath):
 
     def cluster(self, number: int) -> Self:
         """One cluster as a memory of its own, whose neurons are its members."""
+        number = whole_number("the cluster", number, least=0, most=len(self.codes) - 1)
         members, weights = self.design.members[number], self.design.weights[number]
         design = Design(
             members=[np.arange(len(members))],

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from fpga_models.arithmetic.format import Format, FormatLike
+from fpga_models.arithmetic.quantize import real_array
 from fpga_models.errors import InputError, one_of, real_number, whole_number
 from fpga_models.faults.protocol import pieces
 from fpga_models.training.rule import Floats
@@ -142,7 +143,7 @@ class NonlinearMemory:
                 size = max(size / 2, 1e-12)
             if progress:
                 progress(step + 1, steps)
-        return memory
+        return memory.with_formats(self.precision)
 
     def outputs(self, x: Floats) -> Floats:
         """y, for rows of inputs."""
@@ -186,6 +187,8 @@ class NonlinearMemory:
     ) -> Queries:
         """As for `AssociativeMemory`, but with one error each by default. `count` draws from its own patterns."""
         rng = np.random.default_rng(whole_number("seed", seed, least=0))
+        if (count is None) == (stored is None):
+            raise InputError("give either a number of queries, or the stored patterns to make them from")
         if stored is None:
             stored = self.patterns[
                 rng.integers(len(self.patterns), size=whole_number("the number of queries", count, least=1, most=10**6))
@@ -197,7 +200,8 @@ class NonlinearMemory:
         self, queries: Any, *, stored: Any = None, rounds: int = MOVES, progress: Progress | None = None
     ) -> Recall:
         """Up to `rounds` times, makes whichever single change of ±1, or none, gives the least `|y|**2`."""
-        queries, stored = queries[:2] if isinstance(queries, Queries) else (queries, stored)
+        if isinstance(queries, Queries):
+            queries, stored = queries.x, queries.stored if stored is None else stored
         x, rounds = self._rows(queries), whole_number("rounds", rounds, least=1)
         n, used = x.shape[1], np.zeros(len(x), np.int64)
         if stored is not None and (stored := self._rows(stored)).shape != x.shape:
@@ -224,7 +228,7 @@ class NonlinearMemory:
         return f"<NonlinearMemory: {self.layers.W.shape[1]} -> {len(self.layers.b)} -> {len(self.layers.c)}>"
 
     def _rows(self, values: Any) -> Floats:
-        rows, n = checked_inputs(np.atleast_2d(values)), self.layers.W.shape[1]
+        rows, n = checked_inputs(np.atleast_2d(real_array(values))), self.layers.W.shape[1]
         if rows.shape[1] != n:
             raise InputError(f"give a row of {n} values for each pattern, not an array of shape {np.shape(values)}")
         return rows

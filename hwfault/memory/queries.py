@@ -35,7 +35,7 @@ def corrupted(
         steps *= rng.random(stored.shape) < real_number(
             "epsilon", EPSILON if epsilon is None else epsilon, least=0, most=1
         )
-        return np.asarray(stored + steps if levels is None else np.clip(stored + steps, 0, levels - 1))
+        return np.asarray(stored + steps if levels is None else stored + np.clip(steps, -stored, levels - 1 - stored))
     wrong = np.arange(stored.shape[1]) < whole_number("errors", errors, least=0, most=stored.shape[1])
     if levels is not None:  # An error that would be clipped goes the other way, so that their number is exact.
         steps = np.where(stored == 0, 1, np.where(stored == levels - 1, -1, steps)).astype(np.int8)

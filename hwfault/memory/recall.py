@@ -35,6 +35,8 @@ class Rates:
         return cls(*map(Moments.of, figures), most_rounds, confidence)  # type: ignore[call-arg, arg-type]
 
     def __add__(self, other: "Rates") -> "Rates":
+        if other.most_rounds != self.most_rounds:
+            raise InputError(f"rates with limits of {self.most_rounds} and {other.most_rounds} rounds cannot be merged")
         sums = self.missed + other.missed, self.wrong + other.wrong, self.spent + other.spent
         return Rates(*sums, self.most_rounds, self.confidence)
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
 
+from fpga_models.arithmetic.quantize import real_array
 from fpga_models.errors import InputError, one_of, one_or_more, real_number, whole_number
 from hwfault.memory.clusters import correction_chances, membership, peel_ideally, stopping_sets
 from hwfault.memory.model import AssociativeMemory
@@ -115,6 +116,7 @@ def one_step_chance(
         real_number("pattern_noise", pattern_noise, least=0),
         real_number("pattern_threshold", pattern_threshold, least=0),
     )
+    agreement = real_number("agreement", agreement, least=0, most=1)
     own, shares = _shares(
         Counter(whole_number("a degree", d, least=1, most=m) for d in one_or_more(degrees)), edges=False
     )
@@ -156,7 +158,11 @@ def highest_passing(passes: Callable[[float], bool], halvings: int) -> float:
 
 def _failure(degrees: Degrees, chances: Any, clusters: Clusters) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
     """By error rate: the chance that an edge's other clusters all fail, and that all of a neuron's do."""
-    rows, (sizes, by_size), most = _chances(chances), _shares(degrees.clusters, edges=True), max(degrees.neurons)
+    rows, (sizes, by_size), most = (
+        _chances(chances),
+        _shares(degrees.clusters, edges=True),
+        max(degrees.neurons, default=0),
+    )
     rows = {"mean": rows.mean(axis=0)[None], "worst": rows.min(axis=0)[None], "sorted": np.sort(rows, axis=0)}[
         one_of("clusters", clusters, ("mean", "worst", "sorted"))
     ]
@@ -172,7 +178,7 @@ def _failure(degrees: Degrees, chances: Any, clusters: Clusters) -> tuple[Callab
 
 
 def _chances(chances: Any) -> NDArray[np.float64]:
-    rows = np.atleast_2d(np.asarray(chances, np.float64))
+    rows = np.atleast_2d(real_array(chances)).astype(np.float64)
     if rows.ndim != 2 or not rows.size or not ((rows >= 0) & (rows <= 1)).all():
         raise InputError(
             "give the chances of correcting 1, 2, ... errors, each from 0 to 1, or a row of them per cluster"
@@ -184,6 +190,8 @@ def _shares(counts: Mapping[int, float], *, edges: bool) -> tuple[NDArray[np.int
     """The degrees, and the share of the nodes, or of the edges, that each has."""
     degrees = np.array(list(counts), np.int64)
     weights = np.array(list(counts.values()), np.float64) * (degrees if edges else 1)
+    if (degrees < 0).any() or (weights < 0).any() or not 0 < weights.sum() < np.inf:
+        raise InputError(f"give at least one degree above 0, and no degree or count below 0; not {dict(counts)}")
     return degrees, weights / weights.sum()
 
 

@@ -110,6 +110,8 @@ def recall_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         yield Listing(title, [], ["PER", "SER", "rounds"], [_rate_cells(summary)])
     yield Text(f"Recall changed {summary['changed']:,} of {summary['queries']:,} queries.")
     yield from recall_settings(summary["recall"])
+    if summary["faults"]:
+        yield Text(f"Faults: {', '.join(summary['faults'])}.")
     if "margin" in summary["memory"]:
         yield from _margin(summary["memory"])
 

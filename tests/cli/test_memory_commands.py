@@ -127,3 +127,11 @@ def test_bad_input_exits_with_2(cli, memory, arguments, message):
     done = cli(*arguments)
     assert (done.status, message in done.err) == (2, True), done.err
     assert [each.name for each in Path().iterdir()] == ["m.hwf"]
+
+
+def test_recall_names_its_faults_and_checks_its_confidence_even_without_rates(cli, memory):
+    fault = "stuck-node@constraint.result[3]"
+    assert fault in cli("memory", "recall", "m.hwf", "--at", fault).out
+    assert json.loads(cli("memory", "recall", "m.hwf", "--at", fault, "--json").out)["faults"] == [fault]
+    np.save("q.npy", memory.queries(2).x)
+    assert "confidence must be" in cli("memory", "recall", "m.hwf", "--data", "q.npy", "--confidence", 95).err

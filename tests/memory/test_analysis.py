@@ -123,3 +123,19 @@ def test_the_scripts_draw_every_figure_and_tabulate_the_hardware(tmp_path):
         [sys.executable, scripts / "memory_hardware.py", memory, "--devices", "2", "--queries", "2"]
     )
     assert len(table.splitlines()) == 14
+
+
+@pytest.mark.parametrize(
+    ("estimate", "message"),
+    [
+        (lambda memory: theory.correction_chances(memory, rounds=40), "do not depend on rounds"),
+        (lambda memory: theory.density_evolution(memory, "high", 0.1), "must be integers or floats"),
+        (lambda _: theory.density_evolution(theory.Degrees({}, {}), [1], 0.1), "at least one degree"),
+        (lambda _: theory.peeling_threshold(theory.Degrees({-5: 8}, {4: 10}), [1]), "no degree or count below 0"),
+        (lambda _: theory.one_step_chance(40, 20, [], pattern_noise=0.1), "at least one degree"),
+        (lambda _: theory.one_step_chance(40, 20, 16, pattern_noise=0.1, agreement=7), "agreement must be"),
+    ],
+)
+def test_estimates_refuse_what_has_no_meaning(generated, estimate, message):
+    with pytest.raises(hw.InputError, match=message):
+        estimate(generated)

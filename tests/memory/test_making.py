@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hwfault as hw
+from hwfault.memory.files import read_clusters
 from tests.support.golden import GOLDEN
 
 Memory = hw.AssociativeMemory
@@ -174,6 +175,13 @@ def test_memories_of_released_formats_still_open(name):
         (lambda: Memory.learn([[1, 9]], levels=8), "from 0 to 7"),
         (lambda: Memory.learn([[0.5, 1]]), "whole numbers"),
         (lambda: Memory.generate(message_bits=60), "has no constraint"),
+        (lambda: Memory.generate(message_bits=100, cluster_size=200), "outgrow 64-bit arithmetic"),
+        (lambda: Memory.learn([[1, 1]], levels=0), "levels must be a whole number from 2"),
+        (lambda: Memory.learn([[1, 1]], clusters=[[0, 1]], layers=2), "no cluster_size or layers"),
+        (lambda: Memory.from_clusters([[0, 1]], [[[1, -1]]], patterns=[[1, 1], [2, 3]]), "do not satisfy cluster 0"),
+        (lambda: Memory.from_matrix([[1, -1, 0]], generator=[[1, 0, 1]]), "leave a sum of 1, and the median"),
+        (lambda: Memory.from_clusters([[1, 2]], [[[1, -1]]], patterns=[[1, 1]]), "number the neurons from 0"),
+        (lambda: Memory.from_matrix([[1, -1]], margin=1, neurons=3).cluster(1), "the cluster must be a whole number"),
         (lambda: Memory.generate(neurons=500, ring=True), "like 640"),
         (lambda: Memory.generate(levels=4), "needs 7 levels"),
         (lambda: Memory.generate(precision="ap_fixed<4,10,AP_RND>"), "every weight is 0"),
@@ -191,3 +199,69 @@ def test_memories_of_released_formats_still_open(name):
 def test_what_cannot_be_a_memory_is_refused(make, message):
     with pytest.raises(hw.InputError, match=message):
         make()
+
+
+def test_layers_count_also_where_one_cluster_holds_every_neuron():
+    assert [len(Memory.learn([[1, 1, 2], [2, 2, 4]], layers=each).codes) for each in (None, 3)] == [1, 3]
+
+
+def test_a_margin_admits_patterns_that_violate_the_constraints():
+    assert Memory.from_matrix([[1, -1]], patterns=[[2, 3]], margin=0.5).residual == 1
+
+
+CLUSTERS = {"members": [[0, 1, 9], [1, 2, 0]], "weights": [[[1, -1, 9]], [[2, -1, -1]]], "margin": 0.5}
+
+
+def test_cluster_sizes_may_be_a_matrix_of_floats(tmp_path):
+    np.savez(tmp_path / "c.npz", **CLUSTERS, n_members=[[2.0, 3.0]], scale=[[2]])
+    assert [each.tolist() for each in read_clusters(tmp_path / "c.npz").design.weights] == [
+        [[0.5, -0.5]],
+        [[1, -0.5, -0.5]],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"n_members": [2]}, "'n_members' needs a number for each of the 2 clusters, but has 1"),
+        ({"n_members": [-1, 3]}, "each of 'n_members' must be a whole number from 1 to 3, not -1"),
+        ({"n_constraints": [1, 2]}, "each of 'n_constraints' must be a whole number from 1 to 1, not 2"),
+        ({"members": [0, 1, 2]}, r"their shapes are \(3,\) and \(2, 1, 3\)"),
+        ({"scale": [1, 2]}, "scale must be a finite number"),
+        ({"margin": "wide"}, ": margin must be a finite number"),
+        ({"weights": ["1"]}, "weights: values must be integers or floats"),
+    ],
+)
+def test_a_file_of_clusters_is_refused_by_the_array_at_fault(tmp_path, arrays, message):
+    np.savez(tmp_path / "c.npz", **CLUSTERS | arrays)
+    with pytest.raises(hw.InputError, match=message):
+        read_clusters(tmp_path / "c.npz")
+    with pytest.raises(hw.InputError, match=r"read from an \.npy or \.npz file"):
+        read_clusters(tmp_path / "c.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "damage", "message"),
+    [
+        ("memory-1", "header", lambda header: header.item().replace("steps", "stops"), "not a complete"),
+        ("non-linear-memory-1", "header", lambda header: header.item().replace("identity", "relu"), "output must"),
+        ("non-linear-memory-1", "c", lambda c: c[:1], "do not fit together"),
+        ("non-linear-memory-1", "V", lambda v: v * np.nan, "not finite"),
+    ],
+)
+def test_a_damaged_memory_is_refused(tmp_path, name, array, damage, message):
+    with np.load(GOLDEN / "models" / f"{name}.hwf") as arrays, open(tmp_path / "m.hwf", "wb") as file:
+        np.savez(file, **dict(arrays) | {array: damage(arrays[array])})
+    with pytest.raises(hw.InputError, match=message):
+        hw.load(tmp_path / "m.hwf")
+
+
+def test_a_non_linear_memory_ignores_none_of_its_arguments():
+    memory = hw.load(GOLDEN / "models" / "non-linear-memory-1.hwf").with_formats("ap_fixed<12,2>")
+    queries = memory.queries(3)
+    assert memory.train(1).precision == memory.precision
+    assert memory.recall(queries, stored=queries.stored + 5).rates().ser.value == 1
+    with pytest.raises(hw.InputError, match="either a number of queries"):
+        memory.queries(3, stored=queries.stored)
+    with pytest.raises(hw.InputError, match="every row the same length"):
+        memory.recall([[1, 2], [1]])

@@ -207,3 +207,20 @@ def test_results_name_the_acceptance_test_and_say_if_hardware_could_run_it(gener
 def test_bad_queries_and_settings_are_refused(generated, queries, settings, message):
     with pytest.raises(hw.InputError, match=message):
         generated.recall(queries, **settings)
+
+
+def test_noise_is_clipped_at_the_highest_level_of_all():
+    memory = hw.AssociativeMemory.from_matrix([[1, -1]], patterns=[[32767, 32767]], levels=32768)
+    assert set(memory.queries(50, epsilon=1).x.flat) == {32766, 32767}
+
+
+def test_another_schedule_sets_saved_noise_aside_but_refuses_given_noise(generated):
+    noisy = generated.with_settings(pattern_noise=0.4, accept="quiet", rounds=7)
+    assert noisy.with_settings(schedule="guarded").rule == hw.RecallRule(schedule="guarded", rounds=7)
+    with pytest.raises(hw.InputError, match="no use for pattern_noise"):
+        noisy.with_settings(schedule="guarded", pattern_noise=0.4)
+
+
+def test_rates_with_different_limits_on_rounds_do_not_merge(generated):
+    with pytest.raises(hw.InputError, match="limits of 40 and 3 rounds"):
+        generated.rates(2) + generated.rates(2, rounds=3)

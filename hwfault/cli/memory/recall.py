@@ -42,7 +42,9 @@ def recall(
     from hwfault.reports.memory import recall_report
     from hwfault.reports.summary import header
     from hwfault.results.folder import check_output_file
+    from hwfault.statistics.stopping import check_confidence
 
+    check_confidence(confidence)
     path = output and check_output_file(output, ".npz", overwrite=overwrite)
     model, options = load_memory(memory, precision, types), dict[str, Any]()
     if isinstance(model, AssociativeMemory):
@@ -58,6 +60,7 @@ def recall(
     summary = header() | {
         "memory": description,
         "recall": description.get("rule", {}) | querying.described(model, data) | result.test,
+        "faults": list(at or ()),
         "queries": len(result.states),
         "changed": int(np.any(result.states != np.atleast_2d(queries.x), axis=1).sum()),
         "overflows": result.overflows,
