@@ -174,5 +174,5 @@ def setup_cost(model: Faultable) -> int:
 
 
 def run_cost(model: Faultable) -> int:
-    """A rough measure of one run's work, for sizing batches: the number of the hardware's words."""
-    return sum(site.size for site in model.sites.values() if site.parameter or site.node)
+    """A rough measure of one run's work, for sizing batches: the number of words that it uses."""
+    return sum(site.size * site.uses for site in model.sites.values() if site.parameter or site.node)

@@ -1,7 +1,7 @@
 """Where faults strike, and what they do to a word."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ class Site:
         node: Each word is the output of a node.
         hidden: The nodes are hidden ones: the last words computed before the next layer of connections.
         operand: If each word weights a connection, the format of the signal that the connection carries.
+        uses: How often one run reads each word, as a convolution reads its weights.
     """
 
     layer: str
@@ -35,6 +36,7 @@ class Site:
     node: bool = False
     hidden: bool = False
     operand: Format | None = None
+    uses: int = field(default=1, repr=False)
 
     @property
     def name(self) -> str:

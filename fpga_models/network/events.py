@@ -10,14 +10,14 @@ from fpga_models.arithmetic.format import Codes
 from fpga_models.compiler.jit import inlined
 from fpga_models.compiler.lanes import Lanes, Words, element, lanes_of, load, put, splat, store
 from fpga_models.network.layers.dense_kernels import finish_sum, first_sum, sums_of
-from fpga_models.network.program import DENSE_PAIRED, SOFTMAX, Program, step_at
+from fpga_models.network.program import DENSE_PAIRED, SOFTMAX, Program, Step, patch_of, row_read, row_written, step_at
 
 # A key holds, from the top: whether the word is a signal, its step plus 1, and then either its index in the program's
-# words, or its node, the position of its tap in the order of addition, and its stage.
-SIGNAL, STEP_SHIFT, NODE_SHIFT, POSITION_SHIFT = 1 << 62, 46, 24, 2
-OPERAND, PRODUCT, ACCUM = range(3)
-RESULT = (1 << NODE_SHIFT) - 1
-MOST_WORDS = 1 << 21  # per layer: what the fields of a key have room for
+# words, or its phase and its node. Inside a sum, the position of its tap in the order of addition and its stage follow.
+SIGNAL, STEP_SHIFT, PHASE_SHIFT, NODE_SHIFT, POSITION_SHIFT = 1 << 62, 48, 46, 24, 2
+OPERAND, PRODUCT, ACCUM, CHANNEL, RESULT = range(5)
+IN_SUM, ON_CHANNEL, ON_WORD = range(3)
+MOST_WORDS, MOST_LAYERS = 1 << 21, 1 << 12  # what the fields of a key have room for
 
 
 class Events(NamedTuple):
@@ -102,24 +102,49 @@ def repair_stored(program: Program, events: Events, first: int, stop: int, spare
 
 
 @inlined
+def phase_and_node(key: int) -> tuple[int, int]:
+    """Of a signal's key. Unless the phase is `ON_WORD`, the node is a channel, and the fault acts at every pixel."""
+    return (key >> PHASE_SHIFT) & 3, (key & ((1 << PHASE_SHIFT) - 1)) >> NODE_SHIFT
+
+
+@inlined
+def _struck_sum(
+    program: Program, step: Step, pixel: int, tile: Words, events: Events, at: int, stop: int, spare: Words
+) -> tuple[Lanes, int]:
+    """Adds up again the node of fault `at`, with all faults inside its sum. Returns its word, and the next fault."""
+    base = int(element(events.keys, at)) >> NODE_SHIFT << NODE_SHIFT
+    node, sums = phase_and_node(base)[1], sums_of(program, step)
+    acc, patch = first_sum(sums, program.words, tile, node)[0], patch_of(step, node, pixel)
+    for position in range(sums.n_in):
+        tap, key = element(program.words, sums.order + position), base + (position << POSITION_SHIFT)
+        x, at = _hits(load(tile, row_read(program, step, patch, tap)), events, at, stop, key + OPERAND, spare)
+        term = cast_code(x * element(program.words, sums.weights + node * sums.n_in + tap), sums.product)[0]
+        term, at = _hits(term, events, at, stop, key + PRODUCT, spare)
+        acc, at = _hits(cast_code(acc + term, sums.add)[0], events, at, stop, key + ACCUM, spare)
+    return finish_sum(sums, acc)[0], at
+
+
+@inlined
+def struck_row(program: Program, index: int, key: int, pixel: int) -> int:
+    """A row that a fault on a signal of step `index` acts on."""
+    phase, node = phase_and_node(key)
+    if index < 0:
+        return node
+    step = step_at(program, index)
+    return step.target + node if phase == ON_WORD else row_written(step, node, pixel)
+
+
+@inlined
 def strike_signals(program: Program, index: int, tile: Words, events: Events, at: int, stop: int, spare: Words) -> int:
     """Applies the faults of the step that has just run (-1: the input), from `at` on. Returns the next fault."""
     while at < stop and (element(events.keys, at) - SIGNAL) >> STEP_SHIFT == index + 1:
-        base = int(element(events.keys, at)) & ~RESULT
-        node = (base & ((1 << STEP_SHIFT) - 1)) >> NODE_SHIFT
-        row = node + (step_at(program, index).target if index >= 0 else 0)
-        word = load(tile, row)
-        if element(events.keys, at) != base + RESULT:  # The fault is inside a sum, so that node is added up again.
-            step = step_at(program, index)
-            sums, source = sums_of(program, step), tile[step.source :]
-            acc = first_sum(sums, program.words, tile, node)[0]
-            for position in range(sums.n_in):
-                tap, key = element(program.words, sums.order + position), base + (position << POSITION_SHIFT)
-                x, at = _hits(load(source, tap), events, at, stop, key + OPERAND, spare)
-                term = cast_code(x * element(program.words, sums.weights + node * sums.n_in + tap), sums.product)[0]
-                term, at = _hits(term, events, at, stop, key + PRODUCT, spare)
-                acc, at = _hits(cast_code(acc + term, sums.add)[0], events, at, stop, key + ACCUM, spare)
-            word = finish_sum(sums, acc)[0]
-        word, at = _hits(word, events, at, stop, base + RESULT, spare)
-        store(tile, row, word)
+        key, first = int(element(events.keys, at)), at
+        phase = phase_and_node(key)[0]
+        for pixel in range(1 if phase == ON_WORD else step_at(program, index).pixels):
+            row = struck_row(program, index, key, pixel)
+            if phase == IN_SUM:
+                word, at = _struck_sum(program, step_at(program, index), pixel, tile, events, first, stop, spare)
+            else:
+                word, at = _hits(load(tile, row), events, first, stop, key, spare)
+            store(tile, row, word)
     return at

@@ -13,10 +13,10 @@ from fpga_models.arithmetic.cast import Span
 from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.errors import InputError, blame, whole_number
 from fpga_models.faults.criteria import Argmax, Criterion, Rule, Threshold
-from fpga_models.faults.protocol import Shortcut, pieces
+from fpga_models.faults.protocol import Shortcut, pieces, run_cost
 from fpga_models.faults.sets import Faults, one_set
 from fpga_models.faults.sites import Site, Target
-from fpga_models.network.events import MOST_WORDS
+from fpga_models.network.events import MOST_LAYERS, MOST_WORDS
 from fpga_models.network.inputs import INPUT, Input
 from fpga_models.network.layers.base import Context, Layer, Reals, Signal
 from fpga_models.network.layers.dense import Dense
@@ -24,10 +24,11 @@ from fpga_models.network.layers.pointwise import PiecewiseSigmoid, Sigmoid
 from fpga_models.network.layers.softmax import Softmax
 from fpga_models.network.program import Linked, Lowered, link
 from fpga_models.network.runner import NetworkRunner, Place, locate
+from fpga_models.network.sweep.cone import ConeShortcut
 from fpga_models.network.sweep.plan import plan_route
 from fpga_models.network.sweep.shortcut import NetworkShortcut
 
-_FLOAT_INPUTS_AT_ONCE = 1024
+_FLOAT_INPUTS_AT_ONCE, _FLOAT_PRODUCTS_AT_ONCE = 1024, 1 << 27
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Output:
 
     Attributes:
         raw: Output codes, a row per input.
-        layers: With `trace`, the codes after each layer, the input included.
+        layers: With `trace`, the codes after each layer in that layer's shape, the input included.
         overflows: For each layer, the number of words that did not fit their format: its computed words over all
             inputs, plus its stored words once. Faults inside a sum are left out of the count.
         struck: For a run of one input under faults, each fault's word before and after it acted.
@@ -69,6 +70,7 @@ class Network:
         layers: By name.
         classifies: It was trained to choose a class, even if its last layer does not show that.
         signals: The size and format of each layer's result, the input's included.
+        layouts: Their shapes.
         sites: The fault sites by name.
         codes: By layer and role, its stored words.
         stored_overflows: By `<layer>.<role>`, the number of parameters or table entries that did not fit their format.
@@ -80,7 +82,9 @@ class Network:
         self.signals = {INPUT: Signal(input.size, input.result)}
         self.stored_overflows: dict[str, int] = {}
         self.codes: dict[str, dict[str, Codes]] = {}
-        self._lowered = {INPUT: Lowered(None, [])}
+        self.layouts = {INPUT: input.layout}
+        self._lowered = {INPUT: Lowered((), [], input.layout)}
+        whole_number("the number of layers", len(layers), least=0, most=MOST_LAYERS)
         for layer in layers:
             with blame(f"layer {layer.name!r}"):
                 self._add(layer)
@@ -101,6 +105,10 @@ class Network:
         digest = hashlib.sha256(repr((self.signals, self.layers)).encode())
         for codes in self.codes.values():
             digest.update(b"".join(each.astype("<i8").tobytes() for each in codes.values()))
+        for layer in self.layers.values():
+            for name, value in layer.structure.items():
+                if name != "inputs_first":  # which the layer shows itself
+                    digest.update(f"{layer.name}.{name}".encode() + np.asarray(value, "<f8").tobytes())
         return digest.hexdigest()
 
     @property
@@ -138,10 +146,11 @@ class Network:
     def trace_float(self, x: Any) -> Iterator[dict[str, Reals]]:
         """For some inputs at a time, the float model's values after each layer."""
         reals = self.input.check_reals(x)
-        for part in pieces(len(reals), _FLOAT_INPUTS_AT_ONCE):
+        at_once = min(_FLOAT_INPUTS_AT_ONCE, _FLOAT_PRODUCTS_AT_ONCE // run_cost(self) + 1)
+        for part in pieces(len(reals), at_once):
             values: dict[str, Reals] = {INPUT: reals[part.start : part.stop].astype(np.float64)}
             for name, layer in self.layers.items():
-                values[name] = layer.run_float(*(values[source] for source in layer.sources))
+                values[name] = layer.run_float(np.hstack([values[source] for source in layer.sources]))
             yield values
 
     def runner(self, targets: Sequence[Target]) -> NetworkRunner:
@@ -155,7 +164,9 @@ class Network:
         linked = self.link([target], single=True, least_peak=output.max_raw - output.min_raw)
         place = self.locate(linked, target)
         route = plan_route(linked, target, place, self.signals[target.site.layer].format, rule)
-        return None if route is None else NetworkShortcut(linked, stimuli, target, place.words, route)
+        if route is not None:
+            return NetworkShortcut(linked, stimuli, target, place.words, route)
+        return None if linked.lane.hasobject else ConeShortcut(linked, stimuli, target, place, rule)
 
     def __repr__(self) -> str:
         flow = " -> ".join(f"{name}[{signal.size}]" for name, signal in self.signals.items())
@@ -164,16 +175,15 @@ class Network:
     def _add(self, layer: Layer) -> None:
         if layer.name in self.signals:
             raise InputError("an earlier layer has the same name")
-        if len(layer.sources) != 1 or layer.sources[0] not in self.signals:
-            raise InputError(f"it must read one earlier layer, not {layer.sources}")
-        source = self.signals[layer.sources[0]]
-        self.signals[layer.name] = Signal(layer.output_size(source), layer.result)
-        whole_number(
-            "its number of inputs and of nodes",
-            max(source.size, self.signals[layer.name].size),
-            least=1,
-            most=MOST_WORDS,
-        )
+        layer.check_sources(len(layer.sources))
+        if not all(name in self.signals for name in layer.sources):
+            raise InputError(f"it must read earlier layers, not {layer.sources}")
+        source = self.signals[layer.sources[0]]._replace(size=sum(self.signals[name].size for name in layer.sources))
+        size = layer.output_size(source)
+        whole_number("its number of inputs and of nodes", max(source.size, size), least=1, most=MOST_WORDS)
+        self.signals[layer.name], self.layouts[layer.name] = Signal(size, layer.result), layer.layout(size)
+        if self.layouts[layer.name].size != size or min(self.layouts[layer.name].shape) < 1:
+            raise InputError(f"its {size} words do not have the shape {layer.shape}")
         stored = layer.stored_words(source)
         self.codes[layer.name] = {role: words.raw.astype(np.int64) for role, words in stored.items()}
         self.stored_overflows |= {f"{layer.name}.{role}": w.overflows for role, w in stored.items() if w.overflows}
@@ -182,18 +192,24 @@ class Network:
     def _sites_of(self, name: str) -> Iterable[Site]:
         if layer := self.layers.get(name):
             yield from layer.sites(self.signals[layer.sources[0]], self.codes[name])
-        size, fmt = self.signals[name]
+        layout, fmt = self.layouts[name], self.signals[name].format
         feeds_dense = any(isinstance(each, Dense) and name in each.sources for each in self.layers.values())
-        hidden = feeds_dense and self._follows_dense(name)
-        yield Site(layer=name, role="result", shape=(size,), format=fmt, node=True, hidden=hidden)
+        hidden, image = feeds_dense and self._follows_dense(name), layer is not None and layout.pixels > 1
+        if image:  # One circuit makes all pixels of a channel, so that is the node.
+            yield Site(layer=name, role="channel", shape=(layout.channels,), format=fmt, node=True, hidden=hidden)
+        yield Site(layer=name, role="result", shape=layout.shape, format=fmt, node=True, hidden=hidden and not image)
 
     def _follows_dense(self, name: str) -> bool:
-        layer = self.layers.get(name)
-        return layer is not None and (isinstance(layer, Dense) or any(map(self._follows_dense, layer.sources)))
+        following = set[str]()
+        for each in self.layers.values():
+            if isinstance(each, Dense) or following.intersection(each.sources):
+                following.add(each.name)
+        return name in following
 
     def _lower(self, layer: Layer, exposed: frozenset[str], *, single: bool) -> Lowered:
-        context = Context(self.signals[layer.sources[0]], self.codes[layer.name], exposed, single)
-        return Lowered(layer.sources[0], layer.lower(context))
+        source, *others = (self.signals[name] for name in layer.sources)
+        context = Context(source, self.codes[layer.name], exposed, single, tuple(others))
+        return Lowered(layer.sources, layer.lower(context), self.layouts[layer.name])
 
     def link(self, targets: Sequence[Target], *, single: bool = False, least_peak: int = 0) -> Linked:
         """A program that is exact whatever words faults put at `targets`."""
@@ -211,7 +227,7 @@ class Network:
         site = target.site
         words = np.arange(site.size).reshape(site.shape)
         return locate(
-            linked, target, words[:, None] if site.node else self.layers[site.layer].by_node(site.role, words)
+            linked, target, words.reshape(-1, 1) if site.node else self.layers[site.layer].by_node(site.role, words)
         )
 
     @functools.cached_property
@@ -232,4 +248,5 @@ class Network:
         overflows[INPUT] += input_overflows
         for site, count in self.stored_overflows.items():
             overflows[site.rpartition(".")[0]] += count
-        return Output(layers[self.output_name], self.output_format, overflows, layers if trace else {}, struck)
+        shaped = {name: each.reshape(-1, *self.layouts[name].shape) for name, each in layers.items() if trace}
+        return Output(layers[self.output_name], self.output_format, overflows, shaped, struck)

@@ -5,22 +5,31 @@ from fpga_models.compiler.jit import inlined, kernel
 from fpga_models.compiler.lanes import Lanes, Words, element, lanes_of, total
 from fpga_models.compiler.tiles import load_inputs
 from fpga_models.network.events import Events, repair_stored, strike_signals, strike_stored
-from fpga_models.network.layers.dense_kernels import run_dense
+from fpga_models.network.layers.dense_kernels import run_patches
 from fpga_models.network.layers.pointwise import run_pointwise
 from fpga_models.network.layers.softmax import run_softmax
-from fpga_models.network.program import SOFTMAX, Program, Scratch, step_at
+from fpga_models.network.layers.windows import run_windows
+from fpga_models.network.program import MOVE, SOFTMAX, Program, Scratch, Step, step_at
+
+
+@inlined
+def run_parts(program: Program, step: Step, first: int, stop: int, tile: Words, scratch: Scratch) -> Lanes:
+    """Runs some of a step's parts. Returns the number of overflows in each lane."""
+    if step.kind < MOVE:
+        source, target = tile[step.source + first :], tile[step.target + first :]
+        return run_pointwise(program, step, source, target, stop - first, -1 - first)
+    if step.kind < SOFTMAX:
+        return run_windows(program, step, first, stop, tile)
+    if step.kind == SOFTMAX:
+        return run_softmax(program, step, tile[step.source :], tile[step.target :], scratch.rows)
+    return run_patches(program, step, first, stop, tile, scratch)
 
 
 @inlined
 def run_step(program: Program, index: int, tile: Words, scratch: Scratch) -> Lanes:
-    """Runs one step. Returns the number of overflows in each lane."""
+    """Runs one step whole."""
     step = step_at(program, index)
-    source, target = tile[step.source :], tile[step.target :]
-    if step.kind < SOFTMAX:
-        return run_pointwise(program, step, source, target, step.n_out, -1)
-    if step.kind == SOFTMAX:
-        return run_softmax(program, step, source, target, scratch.rows)
-    return run_dense(program, step, source, target, scratch)
+    return run_parts(program, step, 0, step.parts, tile, scratch)
 
 
 @kernel

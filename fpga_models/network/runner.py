@@ -13,10 +13,11 @@ from fpga_models.faults.sets import FaultSets, Indices
 from fpga_models.faults.sites import Target
 from fpga_models.faults.strikes import scaling_casts
 from fpga_models.network import events
+from fpga_models.network.events import Events
 from fpga_models.network.interpreter import run_sets
 from fpga_models.network.program import Linked
 
-_WORDS_PER_CALL = 1 << 32  # stored words x inputs x sets: a fraction of a second, so that Ctrl-C is answered
+_WORDS_PER_CALL = 1 << 32  # products x inputs x sets: a fraction of a second, so that Ctrl-C is answered
 
 
 class Place(NamedTuple):
@@ -38,7 +39,7 @@ def locate(linked: Linked, target: Target, words: Indices) -> Place:
     """Finds a target, given its `words` by node."""
     site, own = target.site, linked.steps_of[target.site.layer]
     if site.node:
-        return Place(words, own.stop - 1, events.RESULT, 0)
+        return Place(words, own.stop - 1, events.CHANNEL if site.role == "channel" else events.RESULT, 0)
     role = site.role if site.stored else "weight"
     step = next(index for index in own if role in linked.operations[index].arrays)
     stored = linked.program.offsets[linked.steps[step].first_array + list(linked.operations[step].arrays).index(role)]
@@ -64,7 +65,7 @@ class NetworkRunner:
         self._codes_per_unit = np.array([2.0**target.format.frac_bits for target in targets])
         self._targets = targets
         self._casts = scaling_casts(targets)
-        self._no_events = self._events(FaultSets.join(1, []))[0]
+        self._no_events = self.events(FaultSets.join(1, []))[0]
 
     def run(self, stimuli: NDArray[Any], faults: FaultSets, *, paired: bool = False) -> Codes:
         outputs = self.linked.output_rows
@@ -76,27 +77,26 @@ class NetworkRunner:
         """Runs every set of `faults`, or none, and keeps the `watched` rows of the tile."""
         linked, program, (ordered, order) = self.linked, self.linked.program, (self._no_events, None)
         if faults is not None:
-            program, (ordered, order) = program._replace(words=program.words.copy()), self._events(faults)
+            program, (ordered, order) = program._replace(words=program.words.copy()), self.events(faults)
         sets, inputs = len(ordered.starts) - 1, 1 if paired else len(codes)
         words, overflows = np.empty((sets, inputs, len(watched)), np.int64), np.zeros(len(linked.steps), np.int64)
         room = linked.new_tile(), linked.new_scratch(), np.array(watched), words, overflows
         run, codes = for_lane(run_sets, linked.lane), for_kernel(codes, linked.lane)
-        for part in pieces(
-            inputs, max(_WORDS_PER_CALL // (program.words.size + linked.row_count) // max(sets, 1), 256)
-        ):
+        for part in pieces(inputs, max(_WORDS_PER_CALL // linked.work // max(sets, 1), 256)):
             run(program, ordered, paired, codes, part.start, part.stop, *room)
         struck = np.empty_like(ordered.struck)
         struck[order] = ordered.struck
         return Execution(words, overflows, struck)
 
-    def _events(self, faults: FaultSets) -> tuple[events.Events, Indices]:
+    def events(self, faults: FaultSets) -> tuple[Events, Indices]:
+        """The faults as a kernel takes them, and where each came from."""
         keys = self._keys[self._first_key[faults.target] + faults.word]
         # Stored words may change in any order, and sorting them would cost more than changing them.
         order = np.lexsort((faults.ranks(self._targets), keys * (keys >= events.SIGNAL), faults.owner))
         starts = np.concatenate([[0], np.cumsum(np.bincount(faults.owner, minlength=faults.sets))])
         effect, scaled = faults.effect, order[: len(order) * faults.effect.scales]
         target = faults.target[scaled]
-        return events.Events(
+        return Events(
             starts,
             keys[order],
             effect.keep[order],
@@ -114,8 +114,9 @@ def _keys(linked: Linked, place: Place) -> Codes:
     nodes, taps = np.indices(place.words.shape)
     if place.stage is None:
         within = place.stored + nodes * place.words.shape[1] + taps
-    elif place.stage == events.RESULT:
-        within = events.SIGNAL + (nodes << events.NODE_SHIFT) + events.RESULT
+    elif place.stage in (events.CHANNEL, events.RESULT):
+        phase = events.ON_WORD if place.stage == events.RESULT else events.ON_CHANNEL
+        within = events.SIGNAL + (phase << events.PHASE_SHIFT) + (nodes << events.NODE_SHIFT)
     else:
         positions = np.argsort(linked.operations[place.step].arrays["order"])
         within = events.SIGNAL + (nodes << events.NODE_SHIFT) + (positions[taps] << events.POSITION_SHIFT) + place.stage

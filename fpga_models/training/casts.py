@@ -153,7 +153,7 @@ class CastPlanner:
             back: Span | Format = Span(-reach, reach, error.frac_bits)
         elif isinstance(layer, ReLU):
             back = error
-        elif isinstance(layer, BatchNorm):
+        elif isinstance(layer, BatchNorm) and layer.scale:
             back = self._error.times(self._factor("scale", layer.scale))
         else:
             z, one = self._factor("result", layer.result), self.one(layer)

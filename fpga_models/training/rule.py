@@ -13,7 +13,7 @@ from fpga_models.errors import InputError, one_of, real_number, whole_number
 from fpga_models.network.graph import Network
 from fpga_models.network.layers.base import Layer
 from fpga_models.network.layers.dense import Dense
-from fpga_models.network.layers.pointwise import BatchNorm, PiecewiseSigmoid, Sigmoid
+from fpga_models.network.layers.pointwise import BatchNorm, PiecewiseSigmoid, ReLU, Sigmoid, Tanh
 from fpga_models.network.layers.softmax import Softmax
 
 Floats = NDArray[np.float64]
@@ -27,6 +27,8 @@ SCHEDULES: dict[str, Callable[[Floats, "LearningRule"], Floats]] = {
     "linear": lambda t, rule: rule.step_size * (1 - t / rule.steps),
     "cosine": lambda t, rule: rule.step_size * (1 + np.cos(np.pi * t / rule.steps)) / 2,
 }
+
+_TRAINABLE = Dense, BatchNorm, ReLU, Sigmoid, PiecewiseSigmoid, Tanh, Softmax
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +102,12 @@ class Core(NamedTuple):
     def of(cls, network: Network) -> "Core":
         """Refuses a network that cannot be trained."""
         layers = list(network.layers.values())
+        for each in layers:
+            if type(each) not in _TRAINABLE or each.structure.keys() - {"inputs_first"} or network.input.shape:
+                raise InputError(
+                    f"only flat networks of {', '.join(kind.__name__ for kind in _TRAINABLE)} layers can be trained, "
+                    f"and {each.name!r}, a {type(each).__name__}, is not part of one; train it in its own framework"
+                )
         first, stop = next((n for n, each in enumerate(layers) if isinstance(each, Dense)), None), len(layers)
         if first is None:
             raise InputError("the network has no dense layer, so there is nothing to train")

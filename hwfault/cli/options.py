@@ -19,8 +19,8 @@ Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document in
 _DATA = "An .npz (x, and optionally label or y), .npy or .csv file, or 'digits' or 'sinc'."
 Data = Annotated[str, Parameter(help=_DATA)]
 OptionalData = Annotated[str | None, Parameter(help=f"{_DATA} A memory needs none.")]
-Model = Annotated[Path, Parameter(help="An ONNX or .hwf file.")]
-OptionalModel = Annotated[Path | None, Parameter(help="An ONNX or .hwf file. Without one, a new network is trained.")]
+Model = Annotated[Path, Parameter(help="An ONNX, QONNX, Keras (.h5, .json, .keras) or .hwf file.")]
+OptionalModel = Annotated[Path | None, Parameter(help="A model file. Without one, a new network is trained.")]
 Workers = Annotated[int | None, Parameter(help="Threads. By default, one per core.")]
 Overwrite = Annotated[bool, Parameter(help="Start afresh, replacing any results that are there.")]
 Folder = Annotated[Path, Parameter(help="The folder that a campaign wrote with -o.")]
@@ -47,12 +47,16 @@ class Formats:
     Attributes:
         precision: The model-wide format, such as 'ap_fixed<16,6>'.
         types: A JSON file of formats and settings by layer, which win over --precision.
+        weights: A Keras model's file of weights, if it is not the one beside it.
+        channels: Where the data has its channels, if its shape does not tell.
         bias_last: Add biases after the result cast, as hls4ml's ONNX front end does.
         allow_input_overflow: Cast inputs that do not fit the input format, instead of refusing them.
     """
 
     precision: str | None = None
     types: Path | None = None
+    weights: Path | None = None
+    channels: Literal["first", "last"] | None = None
     bias_last: bool = False
     allow_input_overflow: bool = False
 
@@ -131,6 +135,10 @@ class Learning:
 
     def settings(self, model: Path | None, formats: Formats, task: str | None) -> dict[str, Any]:
         """The arguments of a `Trainer` that starts from `model`, or from a new network."""
+        refuse(
+            {"weights": formats.weights, "channels": formats.channels},
+            "is not for training, which takes flat networks in one file",
+        )
         settings = given(self) | given(formats) | given({"start": model, "task": task, "defects": self.defect})
         settings.pop("defect", None)
         settings["scale"] = not settings.pop("no_scale", False) and model is None
@@ -152,17 +160,23 @@ def note_unused_precision(graph: "FloatGraph", formats: Formats) -> None:
         )
 
 
+def load_network(model: Path, formats: Formats) -> "Network":
+    """The network that the options describe."""
+    from hwfault.importers.model import read_model
+    from hwfault.importers.types import typed_network
+
+    note_unused_precision(graph := read_model(model, formats.weights), formats)
+    return typed_network(graph, **{key: value for key, value in vars(formats).items() if key != "weights"})
+
+
 def load_inputs(model: Path, data: str | None, formats: Formats, decision: Decision) -> tuple["Network", "Dataset"]:
     """The network and the data that the options describe."""
     from hwfault.campaigns.scoring import class_labels
     from hwfault.importers.data import load_data
-    from hwfault.importers.model import read_model
-    from hwfault.importers.types import typed_network
 
     if data is None:
         raise InputError("a network needs inputs to run; give them with --data")
-    note_unused_precision(graph := read_model(model), formats)
-    network, dataset = typed_network(graph, **vars(formats)), load_data(data)
+    network, dataset = load_network(model, formats), load_data(data)
     if not decision.before_softmax:
         return network, dataset
     outputs = network.signals[network.output_name].size

@@ -102,8 +102,9 @@ class Recipe:
         return memory, Dataset(queries), {"memory": memory.summary(), "recall": recall}  # type: ignore[arg-type]
 
     def _to_json(self) -> dict[str, Any]:
-        fields, types = dataclasses.asdict(self), self.formats.types
-        fields["formats"]["types"] = types and str(Path(types).resolve())
+        fields = dataclasses.asdict(self)
+        for key in ("types", "weights"):
+            fields["formats"][key] = fields["formats"][key] and str(Path(fields["formats"][key]).resolve())
         for part in filter(None, (fields, fields["training"])):
             part["data"] = part["data"] if part["data"] in (None, *BUILT_IN) else str(Path(part["data"]).resolve())
         return fields | {"model": self.model and str(self.model.resolve())}

@@ -13,7 +13,7 @@ from fpga_models.network.layers.pointwise import BatchNorm, ReLU, Sigmoid, Tanh
 from fpga_models.network.layers.softmax import Softmax
 from hwfault.importers.graph import FloatGraph
 from hwfault.importers.hwf import with_version
-from hwfault.importers.onnx_graph import ANNOTATIONS
+from hwfault.importers.onnx_import.reader import ANNOTATIONS
 
 _OPERATORS = {
     Dense: "Gemm",
@@ -28,8 +28,11 @@ _OPERATORS = {
 def check_operators(graph: FloatGraph) -> None:
     """Refuses a graph that other tools would compute differently."""
     for layer in graph.layers:
-        if layer.kind not in _OPERATORS:
-            raise InputError(f"ONNX has no operator for {layer.name!r}, a {layer.kind.__name__}; save it as .hwf")
+        if layer.kind not in _OPERATORS or layer.structure.keys() - {"inputs_first"} or graph.input_layout:
+            raise InputError(
+                f"only flat networks of standard layers are written as ONNX, and {layer.name!r}, "
+                f"a {layer.kind.__name__}, is not part of one; save it as .hwf"
+            )
 
 
 def write_onnx(graph: FloatGraph, path: Path) -> None:

@@ -8,9 +8,9 @@ from fpga_models.arithmetic.format import Format
 from fpga_models.network.graph import Network
 from fpga_models.network.inputs import INPUT
 from fpga_models.network.layers.base import Layer, Reals
+from fpga_models.network.program import Layout
 
 FROM_THE_MODEL = "name", "sources", "reals"
-_STRUCTURE = ("inputs_first",)
 
 
 @dataclass
@@ -23,6 +23,23 @@ class FloatLayer:
     reals: dict[str, Reals] = field(default_factory=dict)
     structure: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def weight_axes(self) -> tuple[int, ...]:
+        """For a dense or convolution layer, the transposition of its weights that puts nodes first."""
+        return tuple(self.structure.get("axes") or ((1, 0) if self.structure.get("inputs_first") else (0, 1)))
+
+    @property
+    def taps(self) -> int:
+        """The number of words in each of its sums or windows."""
+        reads = self.structure.get("reads")
+        return int(self.reals["weight"].shape[self.weight_axes[1]] if reads is None else reads.shape[1])
+
+    @property
+    def sums_layout(self) -> Layout:
+        """The layout of a dense or convolution layer's result."""
+        shape = self.structure.get("shape") or (self.reals["weight"].size // self.taps,)
+        return Layout(tuple(shape), self.structure.get("channels_first", False))
+
 
 @dataclass
 class FloatGraph:
@@ -32,6 +49,9 @@ class FloatGraph:
         types: Formats and settings by layer, which win over a model-wide precision.
         fallback: Likewise, but used only if there is no such precision.
         classifies: See `Network`.
+        input_layout: Unless the input is flat.
+        input_name: What the model file calls it.
+        clips_input: The input's format is that of the model's own quantiser, which clips by design.
     """
 
     input_size: int
@@ -39,20 +59,24 @@ class FloatGraph:
     types: dict[str, dict[str, Any]] = field(default_factory=dict)
     fallback: dict[str, dict[str, Any]] = field(default_factory=dict)
     classifies: bool = False
+    input_layout: Layout | None = None
+    input_name: str | None = None
+    clips_input: bool = False
 
     @classmethod
     def of(cls, network: Network) -> "FloatGraph":
         """The graph that gives `network` again."""
         graph = cls(network.input.size, [], {INPUT: {"result": network.input.result}}, classifies=network.classifies)
+        first = network.input
+        graph.input_layout, graph.clips_input = first.layout if first.shape else None, first.clips
         for name, layer in network.layers.items():
             settings = {
                 each.name: getattr(layer, each.name)
                 for each in fields(layer)
-                if each.name not in FROM_THE_MODEL
-                and (getattr(layer, each.name) != each.default or each.name in _STRUCTURE)
+                if each.name not in (*FROM_THE_MODEL, *layer.structural_fields())
+                and getattr(layer, each.name) != each.default
             }
-            structure = {key: settings.pop(key) for key in _STRUCTURE if key in settings}
-            graph.layers.append(FloatLayer(type(layer), name, layer.sources, dict(layer.reals), structure))
+            graph.layers.append(FloatLayer(type(layer), name, layer.sources, dict(layer.reals), layer.structure))
             graph.types[name] = settings
         return graph
 

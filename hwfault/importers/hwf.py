@@ -10,9 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpga_models.errors import InputError
+from fpga_models.network.layers.convolution import Conv
 from fpga_models.network.layers.dense import Dense
-from fpga_models.network.layers.pointwise import BatchNorm, PiecewiseSigmoid, ReLU, Sigmoid, Tanh
+from fpga_models.network.layers.limiters import Clip, LeakyReLU, Quantiser, Sign
+from fpga_models.network.layers.pointwise import BatchNorm, Elementwise, PiecewiseSigmoid, ReLU, Sigmoid, Tanh
 from fpga_models.network.layers.softmax import Softmax
+from fpga_models.network.layers.windows import Add, AveragePool, Concat, MaxPool
+from fpga_models.network.program import Layout
 from hwfault.importers.data import numpy_file
 from hwfault.importers.files import FilePath
 from hwfault.importers.graph import FloatGraph, FloatLayer
@@ -21,7 +25,13 @@ SUFFIX, NETWORK = ".hwf", "network"
 FORMAT_VERSION = 1
 _DAMAGED = "not a complete .hwf file; it may be truncated or of another format, so save the model again"
 
-_KINDS = {kind.__name__: kind for kind in (Dense, BatchNorm, ReLU, Sigmoid, PiecewiseSigmoid, Tanh, Softmax)}
+_KINDS = {
+    kind.__name__: kind
+    for kind in (
+        *(Dense, Conv, BatchNorm, Elementwise, MaxPool, AveragePool, Add, Concat),
+        *(ReLU, LeakyReLU, Clip, Quantiser, Sign, Sigmoid, PiecewiseSigmoid, Tanh, Softmax),
+    )
+}
 
 
 def with_version(fields: Mapping[str, Any]) -> str:
@@ -63,9 +73,20 @@ def open_archive(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], Ma
 
 def write_graph(graph: FloatGraph, path: Path) -> None:
     """Writes a network."""
-    layers = [vars(each) | {"kind": each.kind.__name__, "reals": list(each.reals)} for each in graph.layers]
-    arrays = {f"{n}.{role}": values for n, each in enumerate(graph.layers) for role, values in each.reals.items()}
-    write_archive(path, NETWORK, {"input_size": graph.input_size, "layers": layers, **graph.annotations()}, arrays)
+    layers, arrays = [], dict[str, Any]()
+    for n, layer in enumerate(graph.layers):
+        tables = {key: value for key, value in layer.structure.items() if isinstance(value, np.ndarray)}
+        plain = {key: value for key, value in layer.structure.items() if key not in tables}
+        described = {
+            "kind": layer.kind.__name__,
+            "reals": list(layer.reals),
+            "structure": plain,
+            "tables": list(tables),
+        }
+        layers.append(vars(layer) | described)
+        arrays |= {f"{n}.{key}": values for key, values in (layer.reals | tables).items()}
+    first = {"input_size": graph.input_size, "input_layout": graph.input_layout, "clips_input": graph.clips_input}
+    write_archive(path, NETWORK, {**first, "layers": layers, **graph.annotations()}, arrays)
 
 
 def read_graph(path: FilePath) -> FloatGraph:
@@ -77,10 +98,12 @@ def read_graph(path: FilePath) -> FloatGraph:
                 each["name"],
                 tuple(each["sources"]),
                 {role: arrays[f"{n}.{role}"] for role in each["reals"]},
-                each["structure"],
+                each["structure"] | {key: arrays[f"{n}.{key}"] for key in each.get("tables", ())},
             )
             for n, each in enumerate(header["layers"])
         ]
-        graph = FloatGraph(header["input_size"], layers)
+        graph = FloatGraph(header["input_size"], layers, clips_input=header.get("clips_input", False))
+        if layout := header.get("input_layout"):
+            graph.input_layout = Layout(tuple(layout[0]), layout[1])
         graph.annotate(header)
         return graph

@@ -10,23 +10,29 @@ from hwfault.importers.graph import FloatGraph
 from hwfault.importers.hwf import NETWORK, SUFFIX, kind_of, read_graph
 from hwfault.importers.types import Types, typed_network
 
+_KERAS, _PICKLES = (".json", ".h5", ".hdf5", ".keras"), (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".joblib")
+
 
 def load(
     path: FilePath,
     precision: "FormatLike | None" = None,
     *,
     types: Types | FilePath | None = None,
+    weights: FilePath | None = None,
     bias_last: bool = False,
     allow_input_overflow: bool = False,
+    channels: str | None = None,
 ) -> Any:
-    """Reads an ONNX or .hwf model as a bit-accurate fixed-point `Network`, or as the memory that it holds.
+    """Reads an ONNX, QONNX, Keras or .hwf model as a bit-accurate fixed-point `Network`, or the memory in it.
 
     Args:
         precision: The model-wide format, for every input, parameter, accumulator and result that neither the file nor
             `types` gives one.
         types: Formats and settings by layer name, or the path of a JSON file of them. The input layer is "input".
+        weights: A Keras model's file of weights, if it is not the one beside it.
         bias_last: Add each dense layer's bias after its result cast, as hls4ml's ONNX front end does.
         allow_input_overflow: Cast inputs that do not fit the input format, instead of refusing them.
+        channels: "first" or "last": where the data has its channels, if its shape does not tell.
 
     Example:
         >>> from hwfault.assets import DIGITS_CLASSIFIER
@@ -36,17 +42,34 @@ def load(
     if (kind := kind_of(path)) != NETWORK:
         from hwfault.memory.files import read_memory
 
-        if bias_last or allow_input_overflow:
-            raise InputError(f"{path} holds a {kind}, which has no biases and no input format; leave those options out")
+        if bias_last or allow_input_overflow or weights or channels:
+            raise InputError(
+                f"{path} holds a {kind}, which has no biases, input format or channels; leave those options out"
+            )
         return read_memory(path, kind, precision, types)
-    graph = read_model(path)
-    return typed_network(graph, precision, types, bias_last=bias_last, allow_input_overflow=allow_input_overflow)
+    return typed_network(
+        read_model(path, weights),
+        precision,
+        types,
+        bias_last=bias_last,
+        allow_input_overflow=allow_input_overflow,
+        channels=channels,
+    )
 
 
-def read_model(path: FilePath) -> FloatGraph:
-    """The layers in a model file."""
-    if Path(path).suffix.lower() == SUFFIX:
+def read_model(path: FilePath, weights: FilePath | None = None) -> FloatGraph:
+    """The layers in a model file, by its ending. ONNX and h5py are slow to import, so each loads only when needed."""
+    suffix = Path(path).suffix.lower()
+    if suffix in _KERAS:
+        from hwfault.importers.keras_import.reader import read_keras
+
+        return read_keras(path, weights)
+    if suffix in _PICKLES:
+        raise InputError(f"{path} is a pickle, which can run any code and is never read; export the model to ONNX")
+    if weights is not None:
+        raise InputError(f"{path} holds its own weights; a separate file of them is for Keras models only")
+    if suffix == SUFFIX:
         return read_graph(path)
-    from hwfault.importers.onnx_graph import read_onnx  # ONNX is slow to import
+    from hwfault.importers.onnx_import.reader import read_onnx
 
     return read_onnx(path)

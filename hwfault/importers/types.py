@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,8 +13,11 @@ from fpga_models.errors import InputError, blame
 from fpga_models.network.graph import Network
 from fpga_models.network.inputs import INPUT, Input
 from fpga_models.network.layers.base import Layer
+from fpga_models.network.layers.pointwise import BatchNorm
 from hwfault.importers.files import FilePath, reading
+from hwfault.importers.folding import folded, obstacle_to_folding
 from hwfault.importers.graph import FROM_THE_MODEL, FloatGraph, FloatLayer
+from hwfault.importers.lossless import AUTO, lossless
 
 Types: TypeAlias = Mapping[str, Mapping[str, Any]]
 
@@ -28,6 +31,7 @@ def typed_network(
     *,
     bias_last: bool = False,
     allow_input_overflow: bool = False,
+    channels: str | None = None,
 ) -> Network:
     """The network of a graph. The arguments are those of `load`."""
     with blame("precision"):
@@ -37,11 +41,34 @@ def typed_network(
     def settings(name: str) -> dict[str, Any]:
         return {**fallback.get(name, {}), **graph.types.get(name, {}), **given.get(name, {})}
 
+    for name in [each.name for each in graph.layers if _folds(graph, each, given.get(each.name, {}), model_wide)]:
+        graph = folded(graph, name)
+    fmt, layout = _input_format(settings(INPUT), model_wide), graph.input_layout
     first = Input(
-        size=graph.input_size, result=_input_format(settings(INPUT), model_wide), allow_overflow=allow_input_overflow
+        size=graph.input_size,
+        result=fmt,
+        allow_overflow=allow_input_overflow,
+        shape=layout.shape if layout else None,
+        channels_first=bool(layout and layout.channels_first),
+        clips=graph.clips_input and fmt == Format.of(graph.types[INPUT]["result"]),
+        channels=channels,
     )
-    layers = [_typed_layer(each, settings(each.name), model_wide, bias_last=bias_last) for each in graph.layers]
+    layers, results = [], {INPUT: fmt}
+    for each in graph.layers:
+        sources = [results[name] for name in each.sources if name in results]
+        layers.append(_typed_layer(each, settings(each.name), model_wide, sources, bias_last=bias_last))
+        results[each.name] = layers[-1].result
     return Network(first, layers, classifies=graph.classifies)
+
+
+def _folds(graph: FloatGraph, layer: FloatLayer, given: Mapping[str, Any], precision: Format | None) -> bool:
+    """A batch-norm folds on request, or if `types` alone gives the formats and leaves it out, as hls4ml's code does."""
+    if "fold" not in given:
+        unformatted = layer.kind is BatchNorm and not (given or precision or graph.types.get(layer.name))
+        return unformatted and not obstacle_to_folding(graph, layer)
+    if not isinstance(given["fold"], bool) or (given["fold"] and len(given) > 1):
+        raise InputError(f"layer {layer.name!r}: fold must be true or false, and a folded layer takes no formats")
+    return given["fold"]
 
 
 def checked_types(types: Types | FilePath | None, names: list[str]) -> Types:
@@ -64,14 +91,20 @@ def _input_format(given: Mapping[str, Any], precision: Format | None) -> Format:
         return Format.of(_arguments(given, {"result": True}, ["result"], ["result"], precision)["result"])
 
 
-def _typed_layer(layer: FloatLayer, given: Mapping[str, Any], precision: Format | None, *, bias_last: bool) -> Layer:
+def _typed_layer(
+    layer: FloatLayer, given: Mapping[str, Any], precision: Format | None, sources: Sequence[Format], *, bias_last: bool
+) -> Layer:
     """Builds a layer. As in hls4ml, `precision` fills results, parameters and accumulators, but not tables."""
-    fields = [each for each in dataclasses.fields(layer.kind) if each.name not in (*FROM_THE_MODEL, *layer.structure)]
+    fixed, given = (*FROM_THE_MODEL, *layer.kind.structural_fields()), {k: v for k, v in given.items() if k != "fold"}
+    fields = [each for each in dataclasses.fields(layer.kind) if each.name not in fixed]
     is_format = {each.name: each.type in (Format, Format | None) for each in fields}
     required = [each.name for each in fields if each.default is dataclasses.MISSING or each.name in layer.reals]
     defaults = {"bias_last": bias_last} if "bias_last" in is_format else {}
     with blame(f"layer {layer.name!r}"):
         arguments = _arguments({**defaults, **given}, is_format, required, [*required, "accum"], precision)
+        for role in sorted((role for role in arguments if arguments[role] is AUTO), key=lambda r: r not in layer.reals):
+            with blame(role):
+                arguments[role] = lossless(layer, role, sources, arguments)
         return layer.kind(name=layer.name, sources=layer.sources, reals=layer.reals, **layer.structure, **arguments)
 
 
@@ -87,7 +120,8 @@ def _arguments(
         if key not in is_format:
             raise InputError(f"it has no role or setting {key!r}; it takes {', '.join(is_format)}")
         with blame(key):
-            arguments[key] = Format.of(value) if is_format[key] else value
+            automatic = is_format[key] and isinstance(value, str) and value == AUTO
+            arguments[key] = AUTO if automatic else Format.of(value) if is_format[key] else value
     if missing := [role for role in required if role not in arguments]:
         raise InputError(
             f"no format is given for its {', '.join(missing)}; give a model-wide precision "

@@ -31,9 +31,16 @@ def describe_run(network: Network, data: Dataset, judge: Judge) -> dict[str, Any
 
 
 def describe_layers(network: Network) -> list[dict[str, Any]]:
-    """Each layer's name, kind, size and result format, the input first."""
+    """Each layer's name, kind, sources, size, shape and result format, the input first."""
     kinds = {name: type(layer).__name__ for name, layer in network.layers.items()}
     return [
-        {"name": name, "kind": kinds.get(name, "Input"), "size": size, "format": str(fmt)}
+        {
+            "name": name,
+            "kind": kinds.get(name, "Input"),
+            "sources": list(network.layers[name].sources) if name in kinds else [],
+            "size": size,
+            "shape": list(network.layouts[name].shape),
+            "format": str(fmt),
+        }
         for name, (size, fmt) in network.signals.items()
     ]

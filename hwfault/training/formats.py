@@ -41,8 +41,7 @@ def completed_types(graph: FloatGraph, precision: Format | None, given: Types) -
         for role in layer.reals:
             chosen(layer.name, role)
         if layer.kind is Dense:
-            taps = layer.reals["weight"].shape[not layer.structure["inputs_first"]]
-            accum = own.setdefault("accum", _sum_format(source, chosen(layer.name, "weight"), taps))
+            accum = own.setdefault("accum", _sum_format(source, chosen(layer.name, "weight"), layer.taps))
             if layer is not last_dense:  # What a sigmoid reads must not wrap, however far out it is.
                 int_bits = Format.of(accum).int_bits
                 own.setdefault("result", Format(max(int_bits + min(source.frac_bits, 30), 2), int_bits))

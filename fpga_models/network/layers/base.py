@@ -1,8 +1,8 @@
 """What every layer has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,9 +12,10 @@ from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.arithmetic.quantize import Quantized, quantize_parameters
 from fpga_models.errors import InputError, blame, whole_number
 from fpga_models.faults.sites import Site
-from fpga_models.network.program import Operation
+from fpga_models.network.program import Layout, Operation
 
 Reals: TypeAlias = NDArray[np.floating[Any]]
+Indices: TypeAlias = NDArray[np.intp]
 
 MOST_TABLE_ENTRIES = 1 << 16
 
@@ -33,12 +34,26 @@ class Context(NamedTuple):
         codes: Its stored words by role.
         exposed: The roles at which faults may put any word at all, so that ranges must allow for that.
         single: There is only one such fault at a time.
+        others: Its sources after the first.
     """
 
     source: Signal
     codes: Mapping[str, Codes]
     exposed: frozenset[str] = frozenset()
     single: bool = False
+    others: tuple[Signal, ...] = ()
+
+
+def structural(default: Any = None, *, shown: bool = False) -> Any:
+    """A layer's field that the model file fixes, and `types` cannot set."""
+    return field(default=default, repr=shown, metadata={"structural": True})
+
+
+def check_indices(name: str, indices: Any, least: int, stop: int, axes: int = 1) -> None:
+    """Refuses a table that would lead a kernel outside its arrays."""
+    usable = isinstance(indices, np.ndarray) and indices.dtype.kind == "i" and indices.ndim == axes and indices.size
+    if not (usable and least <= indices.min() and indices.max() < stop):
+        raise InputError(f"its {name} must be an array of {axes} axes, with indices from {least} to {stop - 1}")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,18 +63,38 @@ class Layer(ABC):
     Attributes:
         sources: The names of the layers that it reads.
         reals: Its float parameters by role, shaped as in the model file. Each role is a format field too.
+        shape, channels_first: The `Layout` of a result that is not flat.
     """
 
     name: str
     sources: tuple[str, ...]
     reals: Mapping[str, Reals] = field(default_factory=dict, repr=False)
     result: Format
+    shape: Sequence[int] | None = structural()
+    channels_first: bool = structural(False)
+
+    @classmethod
+    def structural_fields(cls) -> list[str]:
+        """The names of the fields that the model file fixes."""
+        return [each.name for each in fields(cls) if each.metadata]
+
+    @property
+    def structure(self) -> dict[str, Any]:
+        """Those of them that are set."""
+        values = {each.name: (getattr(self, each.name), each.default) for each in fields(self) if each.metadata}
+        return {name: value for name, (value, default) in values.items() if value is not default}
+
+    def layout(self, size: int) -> Layout:
+        """The arrangement of its `size` words."""
+        return Layout(tuple(self.shape or (size,)), self.channels_first)
+
+    def check_sources(self, count: int) -> None:
+        """Refuses a number of sources that it cannot read."""
+        if count != 1:
+            raise InputError(f"it must read one earlier layer, not {self.sources}")
 
     def output_size(self, source: Signal) -> int:
-        """The number of words that it writes. Refuses a source that does not fit its parameters."""
-        for role, values in self.reals.items():
-            if values.size != source.size:
-                raise InputError(f"its {role} has {values.size} values, but it reads {source.size}")
+        """The number of words that it writes. Refuses a source (all of them, end to end) that does not fit it."""
         return source.size
 
     def stored_words(self, source: Signal) -> dict[str, Quantized]:
@@ -74,6 +109,11 @@ class Layer(ABC):
         """A site's words as a matrix with a row for each node."""
         return words.reshape(-1, 1)
 
+    @property
+    def uses(self) -> int:
+        """How often one run reads each weight."""
+        return 1
+
     def sites(self, source: Signal, codes: Mapping[str, Codes]) -> Iterator[Site]:
         """Its fault sites, other than its result."""
         for role, words in codes.items():
@@ -86,6 +126,7 @@ class Layer(ABC):
                 stored=True,
                 parameter=role in self.reals,
                 operand=operand,
+                uses=self.uses,
             )
 
     @abstractmethod
@@ -94,7 +135,7 @@ class Layer(ABC):
 
     @abstractmethod
     def run_float(self, x: Reals) -> Reals:
-        """The float model's answer."""
+        """The float model's answer, from its sources' values side by side."""
 
 
 def address_bits(name: str, entries: object) -> int:

@@ -12,12 +12,11 @@ from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.compiler.jit import lane_for
 from fpga_models.errors import InputError, whole_number
 from fpga_models.faults.sites import Site
-from fpga_models.network.layers.base import Context, Layer, Reals, Signal
-from fpga_models.network.layers.pointwise import affine
+from fpga_models.network.layers.base import Context, Indices, Layer, Reals, Signal, check_indices, structural
+from fpga_models.network.layers.pointwise import ONE, affine
 from fpga_models.network.program import DENSE_PAIRED, DENSE_SERIAL, DENSE_SUMMED, Operation
 
 _INSIDE_SUMS = "product", "accum"
-_ONE = Format(1, 1, signed=False)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,11 +25,15 @@ class Dense(Layer):
 
     Attributes:
         inputs_first: The weights' shape is (inputs, nodes), not (nodes, inputs).
+        columns: For each word of its source, the input that it is, if the model rearranges them on the way.
+        sequence: The source's words in the order in which hls4ml numbers them, if that is another.
         strategy: hls4ml's "latency" or "resource", which with `reuse_factor` sets the order of addition.
         bias_last: Start from 0 and add the bias after the result cast, as hls4ml's ONNX front end does.
     """
 
-    inputs_first: bool = False
+    inputs_first: bool = structural(False, shown=True)
+    columns: Indices | None = structural()
+    sequence: Indices | None = structural()
     weight: Format
     bias: Format | None = None
     accum: Format
@@ -39,8 +42,7 @@ class Dense(Layer):
     bias_last: bool = False
 
     def __post_init__(self) -> None:
-        if self.reals["weight"].ndim != 2 or not self.reals["weight"].size:
-            raise InputError(f"its weights must form a matrix, but have shape {self.reals['weight'].shape}")
+        self._check_weights(self.reals["weight"])
         if "bias" in self.reals and self.bias is None:
             raise InputError("it has biases but no bias format")
         if str(self.strategy).lower() not in ("latency", "resource"):
@@ -52,7 +54,7 @@ class Dense(Layer):
     def by_node(self, role: str, words: NDArray[Any]) -> NDArray[Any]:
         if role not in ("weight", *_INSIDE_SUMS):
             return super().by_node(role, words)
-        return words.T if self.inputs_first else words
+        return self._matrix(words)
 
     def sites(self, source: Signal, codes: Mapping[str, Codes]) -> Iterator[Site]:
         yield from super().sites(source, codes)
@@ -60,25 +62,45 @@ class Dense(Layer):
             yield Site(layer=self.name, role=role, shape=codes["weight"].shape, format=self.accum)
 
     def output_size(self, source: Signal) -> int:
-        n_out, n_in = self.by_node("weight", self.reals["weight"]).shape
-        if n_in != source.size:
-            raise InputError(f"its weights take {n_in} inputs, but it reads {source.size}")
+        n_out, n_in = self._matrix(self.reals["weight"]).shape
         if "bias" in self.reals and self.reals["bias"].size != n_out:
             raise InputError(f"it has {n_out} nodes but {self.reals['bias'].size} biases")
-        return int(n_out)
+        self._check_taps(n_in, source)
+        return int(n_out) * self.uses
 
     def run_float(self, x: Reals) -> Reals:
-        return np.asarray(x @ self.by_node("weight", self.reals["weight"]).T + np.ravel(self.reals.get("bias", 0)))
+        return np.asarray(x @ self._matrix(self.reals["weight"]).T + np.ravel(self.reals.get("bias", 0)))
 
     def lower(self, context: Context) -> list[Operation]:
-        weights = np.ascontiguousarray(self.by_node("weight", context.codes["weight"]))
+        weights = np.ascontiguousarray(self._matrix(context.codes["weight"]))
         zeros, biases = np.zeros(len(weights), np.int64), context.codes.get("bias")
         if biases is None or self.bias is None:
             return [self._sum(context, weights, zeros, None)]
         if not self.bias_last:
             return [self._sum(context, weights, biases, self.bias)]
-        add = affine(self.result, zeros + 1, _ONE, biases, self.bias, self.result)
+        add = affine(self.result, zeros + 1, ONE, biases, self.bias, self.result, self.layout(len(zeros)).channel_of)
         return [self._sum(context, weights, zeros, None), add]
+
+    def _check_weights(self, weights: Reals) -> None:
+        if weights.ndim != 2 or not weights.size:
+            raise InputError(f"its weights must form a matrix, but have shape {weights.shape}")
+        taps = weights.shape[not self.inputs_first]
+        for name in ("columns", "sequence"):
+            if (order := getattr(self, name)) is not None:
+                check_indices(name, order, 0, taps)
+                if not len(np.unique(order)) == len(order) == taps:
+                    raise InputError(f"its {name} must list each of its {taps} inputs once")
+
+    def _check_taps(self, n_in: int, source: Signal) -> None:
+        if n_in != source.size:
+            raise InputError(f"its weights take {n_in} inputs, but it reads {source.size}")
+        if self.layout(1).pixels != 1:
+            raise InputError(f"a dense layer's result is flat, and cannot have the shape {self.shape}")
+
+    def _matrix(self, words: NDArray[Any]) -> NDArray[Any]:
+        """Words shaped like the weights, by node and tap."""
+        matrix = words.T if self.inputs_first else words
+        return matrix if self.columns is None else matrix[:, self.columns]
 
     def _sum(self, context: Context, weights: Codes, biases: Codes, bias: Format | None) -> Operation:
         x = Span.of(context.source.format)
@@ -120,16 +142,20 @@ class Dense(Layer):
 
     def _order(self, n_out: int, n_in: int) -> NDArray[np.intp]:
         """The inputs in the order in which their products are added."""
-        taps, factor = np.arange(n_in), self.reuse_factor
+        taps, factor = np.arange(n_in) if self.sequence is None else self.sequence, self.reuse_factor
         if self.strategy.lower() == "latency":
             return taps
-        valid = [n for n in range(1, n_in) if n_in % n == 0] + [n_in * n for n in range(1, n_out + 1) if n_out % n == 0]
-        if factor not in valid:
+        if factor not in (valid := reuse_factors(n_in, n_out)):
             raise InputError(
                 f"hls4ml does not build a {n_in}-to-{n_out} layer with the Resource strategy and reuse_factor "
                 f"{factor}; give the one that it reports instead, from {', '.join(map(str, valid))}"
             )
-        return np.argsort(taps % factor, kind="stable")
+        return taps[np.argsort(np.arange(n_in) % factor, kind="stable")]
+
+
+def reuse_factors(n_in: int, n_out: int) -> list[int]:
+    """Those with which hls4ml builds a layer under the Resource strategy."""
+    return [n for n in range(1, n_in) if n_in % n == 0] + [n_in * n for n in range(1, n_out + 1) if n_out % n == 0]
 
 
 def _reach(x: Span, weights: Codes, actual: Span, product: CastPlan, start: Span, unknown: int) -> Span:

@@ -1,4 +1,4 @@
-"""The kernels of a dense layer. A tap is one of its inputs; a term is a tap's product after the cast."""
+"""The kernels of dense and convolution layers. A tap is one input of a sum; a term is its product after the cast."""
 
 from typing import NamedTuple
 
@@ -25,6 +25,8 @@ from fpga_models.network.program import (
     Step,
     cast_of,
     offset_of,
+    row_read,
+    row_written,
 )
 
 _TAPS_IN_CACHE = 128  # rows of 128 bytes: half of a first-level cache
@@ -47,8 +49,8 @@ class Sums(NamedTuple):
 
 
 @inlined
-def sums_of(program: Program, step: Step) -> Sums:
-    """Reads a dense step."""
+def sums_from(program: Program, step: Step, node: int) -> Sums:
+    """Reads a step of sums, with its nodes numbered from `node`."""
     return Sums(
         step.n_in,
         cast_of(program, step, 0),
@@ -56,12 +58,18 @@ def sums_of(program: Program, step: Step) -> Sums:
         cast_of(program, step, 2),
         cast_of(program, step, 3),
         cast_of(program, step, 4),
-        offset_of(program, step, 0),
-        offset_of(program, step, 1),
+        offset_of(program, step, 0) + node * step.n_in,
+        offset_of(program, step, 1) + node,
         offset_of(program, step, 2),
-        offset_of(program, step, 3),
-        offset_of(program, step, 4),
+        offset_of(program, step, 3) + node,
+        offset_of(program, step, 4) + node * ((step.n_in + 1) // 2),
     )
+
+
+@inlined
+def sums_of(program: Program, step: Step) -> Sums:
+    """Reads a step of sums."""
+    return sums_from(program, step, 0)
 
 
 @inlined
@@ -99,7 +107,7 @@ def serial_sum(sums: Sums, words: Words, source: Words, node: int, taps: Words, 
 def _live_taps(step: Step, sums: Sums, words: Words, source: Words, taps: Words) -> int:
     """Lists the taps in order, less those that are zero in every lane, where the layer is wide enough to gain."""
     # Adding even zero clamps a most negative bias under SAT_SYM, so the first tap always stays.
-    count = sums.n_in if step.n_out < 8 else 1
+    count = sums.n_in if step.nodes < 8 else 1
     for position in range(count):
         put(taps, position, element(words, sums.order + position))
     for position in range(count, sums.n_in):
@@ -159,11 +167,11 @@ def _sum_in_any_order(
     truncates = cast.right != 0 and (cast.nudge | cast.nudge_if_negative | cast.nudge_if_odd) == 0
     for first in range(0, max(count, 1), _TAPS_IN_CACHE):
         taps = scratch.taps[first : min(first + _TAPS_IN_CACHE, count)]
-        for node in range(step.n_out):
+        for node in range(step.nodes):
             if step.kind == DENSE_PAIRED:  # So quick that loads would limit it, so an even node sums the next one too.
                 acc, stride = spare, (sums.n_in + 1) // 2
                 if node % 2 == 0:
-                    a, b = sums.pairs + node * stride, sums.pairs + min(node + 1, step.n_out - 1) * stride
+                    a, b = sums.pairs + node * stride, sums.pairs + min(node + 1, step.nodes - 1) * stride
                     acc, spare = _two_paired_sums(words, a, b, scratch.rows, taps)
                 acc = round_code(acc, cast)
             elif truncates:  # The constant zeros give the commonest case a loop with no branch in it.
@@ -180,14 +188,35 @@ def _sum_in_any_order(
 
 
 @inlined
-def run_dense(program: Program, step: Step, source: Words, target: Words, scratch: Scratch) -> Lanes:
-    """Runs a dense step. Returns, per lane, the number of nodes that overflowed."""
-    sums, words, overflows = sums_of(program, step), program.words, splat(target, 0)
-    paired = step.kind == DENSE_PAIRED
+def copy_patch(program: Program, step: Step, patch: int, tile: Words, scratch: Scratch) -> None:
+    """Copies the taps of a convolution's patch to `scratch.patch`. A dense layer's lie together already."""
+    for tap in range(0 if step.table < 0 else step.n_in):
+        store(scratch.patch, tap, load(tile, row_read(program, step, patch, tap)))
+
+
+@inlined
+def _run_nodes(step: Step, sums: Sums, words: Words, source: Words, target: Words, scratch: Scratch) -> Lanes:
+    paired, overflows = step.kind == DENSE_PAIRED, splat(target, 0)
     count = _pack_pairs(sums.n_in, source, scratch) if paired else _live_taps(step, sums, words, source, scratch.taps)
     if step.kind < DENSE_SERIAL:
         return _sum_in_any_order(step, sums, words, source, target, scratch, count)
-    for node in range(step.n_out):
+    for node in range(step.nodes):
         acc, spills = serial_sum(sums, words, source, node, scratch.taps, count)
         overflows = _write_result(sums, target, node, acc, spills, overflows)
+    return overflows
+
+
+@inlined
+def run_patches(program: Program, step: Step, first: int, stop: int, tile: Words, scratch: Scratch) -> Lanes:
+    """Runs some patches of a step of sums. Returns, per lane, the number of words that overflowed."""
+    overflows, dense = splat(tile, 0), step.table < 0
+    for patch in range(first, stop):
+        channel, pixel = (0, 0) if dense else (patch // step.pixels * step.nodes, patch % step.pixels)
+        copy_patch(program, step, patch, tile, scratch)
+        source = tile[step.source :] if dense else scratch.patch
+        target = tile[step.target :] if dense else scratch.patch[step.n_in :]
+        sums = sums_from(program, step, channel)
+        overflows = overflows + _run_nodes(step, sums, program.words, source, target, scratch)
+        for node in range(0 if dense else step.nodes):
+            store(tile, row_written(step, channel + node, pixel), load(target, node))
     return overflows

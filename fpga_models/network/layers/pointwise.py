@@ -1,4 +1,4 @@
-"""Layers that map each word on its own: ReLU, batch-norm, sigmoid and tanh."""
+"""Layers that map each word on its own: ReLU, batch-norm, sigmoid and tanh; and the kernel of all such layers."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -6,14 +6,38 @@ from typing import ClassVar
 
 import numpy as np
 
-from fpga_models.arithmetic.cast import Cast, CastPlan, Span, cast_code, count_spill, plan_cast, round_code
+from fpga_models.arithmetic.cast import Cast, CastPlan, Span, cast_code, clamp, count_spill, plan_cast, round_code
 from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.arithmetic.libm import Singles, expf, tanhf
 from fpga_models.arithmetic.quantize import Quantized, quantize
 from fpga_models.compiler.jit import inlined
 from fpga_models.compiler.lanes import Lanes, Words, element, gather, load, maximum, minimum, splat, store, where
-from fpga_models.network.layers.base import Context, Layer, Reals, Signal, address_bits
-from fpga_models.network.program import AFFINE, LOOKUP, PIECEWISE, RELU, Operation, Program, Step, cast_of, offset_of
+from fpga_models.errors import InputError
+from fpga_models.network.layers.base import (
+    Context,
+    Indices,
+    Layer,
+    Reals,
+    Signal,
+    address_bits,
+    check_indices,
+    structural,
+)
+from fpga_models.network.program import (
+    AFFINE,
+    CLIP,
+    LEAKY,
+    LOOKUP,
+    PIECEWISE,
+    RELU,
+    Operation,
+    Program,
+    Step,
+    cast_of,
+    offset_of,
+)
+
+ONE = Format(1, 1, signed=False)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,17 +55,43 @@ class ReLU(Layer):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BatchNorm(Layer):
-    """`result(x * scale + bias)`, with a single cast."""
+    """`result(x * scale + bias)`, with a single cast.
 
-    scale: Format
-    bias: Format
+    Attributes:
+        constant_of: For each word, which scale and bias it takes, if words share them.
+    """
+
+    scale: Format | None = None
+    bias: Format | None = None
+    constant_of: Indices | None = structural()
+
+    def output_size(self, source: Signal) -> int:
+        counts = {values.size for values in self.reals.values()}
+        if len(counts) != 1 or any(getattr(self, role) is None for role in self.reals):
+            raise InputError("it needs scales, biases or equally many of each, and their formats")
+        if self.constant_of is not None:
+            check_indices("constant_of", self.constant_of, 0, max(counts))
+            counts = {len(self.constant_of)}
+        if counts != {source.size}:
+            raise InputError(f"its {next(iter(self.reals))} has {max(counts)} values, but it reads {source.size}")
+        return source.size
 
     def lower(self, context: Context) -> list[Operation]:
-        scales, biases = context.codes["scale"], context.codes["bias"]
-        return [affine(context.source.format, scales, self.scale, biases, self.bias, self.result)]
+        zeros = np.zeros(next(iter(context.codes.values())).size, np.int64)
+        scales = (context.codes["scale"], self.scale) if "scale" in self.reals else (zeros + 1, ONE)
+        biases = (context.codes["bias"], self.bias) if "bias" in self.reals else (zeros, ONE)
+        constant_of = np.arange(len(zeros)) if self.constant_of is None else self.constant_of
+        return [affine(context.source.format, *scales, *biases, self.result, constant_of)]  # type: ignore[arg-type]
 
     def run_float(self, x: Reals) -> Reals:
-        return x * self.reals["scale"] + self.reals["bias"]
+        which = slice(None) if self.constant_of is None else self.constant_of
+        spread = {role: values.ravel()[which] for role, values in self.reals.items()}
+        return np.asarray(x * spread.get("scale", 1) + spread.get("bias", 0))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Elementwise(BatchNorm):
+    """Arithmetic with a constant: a batch-norm that may lack its scale or its bias."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -121,10 +171,13 @@ def piecewise_32nds(x: Lanes, one: float) -> Lanes:
     return where(x < 0, 32 * one - upper, upper)
 
 
-def affine(source: Format, scales: Codes, scale: Format, biases: Codes, bias: Format, result: Format) -> Operation:
-    """The operation `result(x * scales + biases)`."""
+def affine(
+    source: Format, scales: Codes, scale: Format, biases: Codes, bias: Format, result: Format, constant_of: Indices
+) -> Operation:
+    """The operation `result(x * scales[constant_of] + biases[constant_of])`."""
     plan, *shifts = plan_affine(Span.of(source).times(Span.of(scale)), bias, result)
-    return Operation(AFFINE, biases.size, (plan.cast, *shifts), {"scale": scales, "bias": biases}, plan.peak)
+    arrays = {"scale": scales, "bias": biases, "constant_of": constant_of}
+    return Operation(AFFINE, len(constant_of), (plan.cast, *shifts), arrays, max(plan.peak, len(constant_of)))
 
 
 def plan_affine(product: Span, bias: Format, result: Format) -> tuple[CastPlan, Cast, Cast]:
@@ -138,7 +191,7 @@ def plan_affine(product: Span, bias: Format, result: Format) -> tuple[CastPlan, 
 
 @inlined
 def run_pointwise(program: Program, step: Step, source: Words, target: Words, count: int, node: int) -> Lanes:
-    """Maps `count` rows: one for each node, or if `node` is not negative, that many words of this one node.
+    """Maps `count` rows: that many words of one `node`, or if that is negative, one for each node from `-1 - node` on.
 
     Returns the number of overflows in each lane.
     """
@@ -151,11 +204,22 @@ def run_pointwise(program: Program, step: Step, source: Words, target: Words, co
             overflows = count_spill(overflows, spill)
         return overflows
     for row in range(count):
-        value, at = load(source, row), first + (row if node < 0 else node)
-        result = cast
+        value, result = load(source, row), cast
+        if step.kind == CLIP:  # Its words are the limits, and the results beyond them.
+            low, high = element(words, first), element(words, first + 1)
+            word, spill = cast_code(clamp(value, low, high), cast)
+            word = where(value < low, element(words, first + 2), where(value > high, element(words, first + 3), word))
+            store(target, row, word)
+            overflows = count_spill(overflows, where(value < low, 0, where(value > high, 0, spill)))
+            continue
         if step.kind == AFFINE:
-            product = round_code(value * element(words, at), cast_of(program, step, 1))
-            value = product + round_code(splat(target, element(words, at + step.n_out)), cast_of(program, step, 2))
+            at = element(words, offset_of(program, step, 2) + (row - 1 - node if node < 0 else node))
+            product = round_code(value * element(words, first + at), cast_of(program, step, 1))
+            bias = splat(target, element(words, offset_of(program, step, 1) + at))
+            value = product + round_code(bias, cast_of(program, step, 2))
+        elif step.kind == LEAKY:
+            product = round_code(value * element(words, first), cast_of(program, step, 1))
+            value = where(value > 0, round_code(value, cast_of(program, step, 2)), product)
         elif step.kind == PIECEWISE:
             value = piecewise_32nds(round_code(value, cast_of(program, step, 1)), element(words, first))
         else:

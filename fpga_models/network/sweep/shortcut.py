@@ -35,7 +35,6 @@ from fpga_models.network.sweep.layout import (
 )
 from fpga_models.network.sweep.shared import new_distinct
 
-_BATCH_CYCLES = 1.5e8  # about 50 ms
 _MOST_NODES = 16  # per batch: enough to repay the clean run, few enough for their splits to stay in cache
 _MOST_FAULTS_PER_NODE = 1 << 14
 _MOST_LISTED_SPLITS = 1 << 14  # nodes x nodes of the next layer
@@ -131,8 +130,8 @@ class ShortcutSweep:
 
     def batches(self) -> Iterator[Batch]:
         linked, (nodes, taps) = self._shortcut.linked, self._shortcut.words.shape
-        block = int(np.clip(_BATCH_CYCLES // self._cycles_per_node, 1, min(nodes, _MOST_NODES)))
-        tiles = _BATCH_CYCLES // (block * self._cycles_per_node + sum(map(plan.step_cycles, linked.steps)))
+        block = int(np.clip(plan.BATCH_CYCLES // self._cycles_per_node, 1, min(nodes, _MOST_NODES)))
+        tiles = plan.BATCH_CYCLES // (block * self._cycles_per_node + sum(map(plan.step_cycles, linked.steps)))
         lanes = lane_count(linked.lane)
         inputs = pieces(len(self._shortcut.codes), int(np.clip(tiles, 1, MOST_VERDICTS // lanes)) * lanes)
         return itertools.starmap(Batch, itertools.product(inputs, pieces(nodes, block), pieces(taps, self._taps)))

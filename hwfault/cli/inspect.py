@@ -1,0 +1,20 @@
+"""`hwfault inspect`."""
+
+from hwfault.cli.options import Formats, Json, Model, load_network, refuse
+
+
+def inspect(model: Model, /, *, formats: Formats = Formats(), as_json: Json = False) -> None:
+    """Show a model's layers, formats, fault sites and bit counts, without running it."""
+    from hwfault.cli.memory.options import load_memory
+    from hwfault.cli.output import show
+    from hwfault.importers.hwf import NETWORK, kind_of
+    from hwfault.reports.inventory import inventory, inventory_report
+    from hwfault.reports.summary import header
+
+    if kind_of(model) == NETWORK:
+        hardware = load_network(model, formats)
+    else:
+        refuse(vars(formats) | {"precision": None, "types": None}, "has no meaning for a memory")
+        hardware = load_memory(model, formats.precision, formats.types)
+    summary = header() | inventory(hardware)
+    show(summary, inventory_report(summary), as_json=as_json)
