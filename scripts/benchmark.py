@@ -23,7 +23,7 @@ from unittest import mock
 
 import cyclopts
 import numpy as np
-from bench import memory_peers, peers, training_peers
+from bench import convolutions, memory_peers, peers, training_peers
 from bench.workloads import WORKLOADS, Workload
 
 import hwfault as hw
@@ -282,6 +282,56 @@ def measure(name: str, with_hls4ml: bool, with_trials: bool) -> list[Row]:
     return [*rows, ("peak memory, peers included", peak_memory(), "")]
 
 
+def timed(job: Callable[[], Any]) -> tuple[float, Any]:
+    """One long job's time and result."""
+    start, result = time.perf_counter(), job()
+    return time.perf_counter() - start, result
+
+
+def measure_lenet() -> list[Row]:
+    load, rng = convolutions.LeNet(), np.random.default_rng(0)
+    network, x = load.network(), convolutions.ACTIVATION.real(load.codes)
+    clean = load.numpy_f32()
+    require_equal("numpy-f32", clean, network.run(x).raw)
+    ours, theirs = best_times(lambda: network.run(x), load.numpy_f32, seconds=2)
+    rows = [("inference from floats", f"{len(x) / ours:,.0f} inputs/s", f"{theirs / ours:.3g}x numpy-f32")]
+
+    job = functools.partial(hw.exhaustive, network, sites="*.weight", task="classify")
+    job(x[:1])  # compiles
+    (one, result), (two, _) = (timed(functools.partial(job, x, workers=n)) for n in (1, 2))
+    counts, each_fault = [each.reshape(-1, 8) for each in result.critical.values()], []
+    for layer in list(range(len(counts))) * 10:  # The peer would take hours, and its time is the same for any fault.
+        flip = layer, int(rng.integers(len(counts[layer]))), int(rng.integers(8))
+        seconds, faulty = timed(functools.partial(load.numpy_f32, flip))
+        require_equal("numpy-f32", np.sum(faulty.argmax(axis=1) != clean.argmax(axis=1)), counts[layer][flip[1:]])
+        each_fault.append(seconds)
+    faults = sum(each.size for each in counts)
+    return [
+        *rows,
+        (f"all {faults:,} weight-bit flips", f"{one:.3g} s", f"{min(each_fault) * faults / one:.3g}x numpy-f32"),
+        ("the same on two threads", f"{two:.3g} s", f"{one / two:.2f}x one thread"),
+        ("peak memory, peers included", peak_memory(), ""),
+    ]
+
+
+def measure_public_models(folder: Path) -> list[Row]:
+    rng, encoder = np.random.default_rng(0), hw.load(folder / "keras/encoder_8x8_c8_S2_tele_qK_6bit.json")
+    charges = rng.dirichlet(np.full(64, 0.3), 20_000)  # as in a detector module, each input's charges add up to 1
+    job = functools.partial(hw.exhaustive, encoder, sites="*.weight", tolerance=0.05, workers=2)
+    job(charges[:1])
+    rows = [("ECON-T: every weight bit, 20,000 inputs, two threads", f"{timed(lambda: job(charges))[0]:.3g} s", "")]
+
+    resnet, images = hw.load(folder / "onnx/resnet8_cifar10.onnx", "ap_fixed<16,6>"), rng.random((128, 3, 32, 32))
+    (clean,) = best_times(lambda: resnet.run(images), seconds=0, least_rounds=2)
+    rows.append(("ResNet-8: inference", f"{len(images) / clean:,.0f} inputs/s", ""))
+    trials = functools.partial(hw.monte_carlo, resnet, sites="*.weight", workers=1)
+    trials(images[:1], count=1, trials=2)
+    for name, count, dose in ("one weight flip", 256, {"count": 1}), ("weight flips at 1e-5", 8, {"rate": 1e-5}):
+        seconds = timed(functools.partial(trials, images, trials=count, **dose))[0] / count  # type: ignore[arg-type]
+        rows.append((f"ResNet-8: {name}", f"{1e3 * seconds:.3g} ms", f"costs {seconds / clean:.2g} clean runs"))
+    return [*rows, ("peak memory", peak_memory(), "")]
+
+
 def start_up() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         for job, arguments, rounds in (
@@ -301,6 +351,8 @@ def main(
     *workloads: str,
     hls4ml: bool = False,
     trials: bool = False,
+    cnn: bool = False,
+    models: Path | None = None,
     train: bool = False,
     memory: bool = False,
     learned: Path | None = None,
@@ -314,6 +366,8 @@ def main(
         workloads: J, M, deep, wide, 4-bit, 24-bit or saturating. By default, all; `none` leaves them out.
         hls4ml: Add hls4ml's C simulation, which needs the `peers` dependency group and g++.
         trials: Add Monte Carlo campaigns.
+        cnn: Add workload C, a LeNet-5.
+        models: A folder with the public ECON-T encoder and ResNet-8, to time campaigns on.
         train: Add the trainer, which needs the `peers` group too.
         memory: Add the associative memory.
         learned: An .npz of learned clusters, to time beside the generated memory.
@@ -330,6 +384,7 @@ def main(
             (name, measure, (name, hls4ml, trials)) for name in workloads or WORKLOADS if name != "none"
         ]
         parts += [("M", measure_scaling, ())] * scale + [("training", measure_training, ())] * train
+        parts += [("C", measure_lenet, ())] * cnn + [("public", measure_public_models, (models,))] * bool(models)
         parts += [("memory", measure_memory, (learned, memory_peer))] * memory
         for name, job, arguments in parts:
             for row in pool.apply(job, arguments):

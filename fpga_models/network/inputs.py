@@ -1,8 +1,9 @@
 """A network's input layer: the checks and the cast that data passes on its way in."""
 
+import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -89,9 +90,14 @@ class Input:
             return self._rows(reals)
 
     def check_codes(self, codes: ArrayLike) -> NDArray[Any]:
-        """Input codes, a row per input."""
+        """Input codes, a row per input. They are in the model's own order, as `encode` gives them."""
         with blame("inputs"):
-            return narrowed(self._rows(real_array(codes)), self.result)
+            return narrowed(self._as_modelled._rows(real_array(codes)), self.result)
+
+    @functools.cached_property
+    def _as_modelled(self) -> "Input":
+        own = "first" if self.channels_first else "last"
+        return replace(self, channels=own if len(self.layout.shape) > 1 else None)
 
     def _rows(self, values: NDArray[Any]) -> NDArray[Any]:
         if self._check_shape(values.shape):

@@ -135,6 +135,7 @@ def _starting_point(
         network = typed_network(graph := read_model(start), _NO_FORMAT)
     else:
         raise InputError(f"cannot train a {type(start).__name__}; give a network, or the path of a model file")
+    Core.of(network)  # refuses layers that cannot be trained
     x = network.input.check_reals(x).astype(np.float64)
     outputs, decides = network.signals[network.output_name].size, network.natural_criterion is not None
     if y is None:

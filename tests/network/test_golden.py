@@ -5,7 +5,6 @@ import hwfault as hw
 from fpga_models.network.inputs import Input
 from fpga_models.network.layers.dense import Dense
 from tests.support.golden import GOLDEN, types_of, vectors
-from tests.support.onnx_files import save_model
 
 JETS = "jet_16_6", "jet_auto", "jet_10_3_wrap", "jet_10_3_conv_sat", "jet_10_3_conv_sat_rf4"
 
@@ -41,22 +40,9 @@ def test_a_narrow_precision_shrinks_the_softmax_table(outside_data):
     check_case(outside_data / "hls4ml" / "jet_10_3_conv_sat", precision="ap_fixed<10,3,AP_RND_CONV,AP_SAT>")
 
 
-@pytest.mark.parametrize("name", ["cnn_16_6", "cnn_10_3_rnd_sat"])
-def test_batch_norm_of_the_cnn_cases(name, outside_data, tmp_path):
-    import onnx
-
-    case = outside_data / "hls4ml" / name
-    graph, golden, types = onnx.load(case / "model.onnx").graph, np.load(case / "io.npz"), types_of(case)
-    (node,) = (each for each in graph.node if each.name == "bn1")
-    constants = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer if each.name in node.input}
-    attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
-    before, after = (
-        np.moveaxis(golden[key], 1, -1).reshape(-1, golden[key].shape[1]) for key in ("raw_conv1", "raw_bn1")
-    )
-    nodes = [("BatchNormalization", ["x", *node.input[1:]], "y", "bn1", attributes)]
-    path = save_model(tmp_path / "bn.onnx", nodes, constants, [1, before.shape[1]])
-    network = hw.load(path, types={"input": {"result": types["conv1"]["result"]}, "bn1": types["bn1"]})
-    assert np.array_equal(network.run_raw(before).raw, after)
+@pytest.mark.parametrize("name", ["cnn_16_6", "cnn_10_3_rnd_sat", "cnn_auto"])
+def test_hls4ml_cnns(name, outside_data):
+    check_case(outside_data / "hls4ml" / name, types=types_of(outside_data / "hls4ml" / name))
 
 
 def test_golden_product_cast_chains_run_through_a_dense_layer():

@@ -6,9 +6,8 @@ from fxpmath import Fxp
 
 import hwfault as hw
 from fpga_models.network import program
-from tests.support import oracle
 from tests.support.onnx_files import dense, save_chain
-from tests.support.random_networks import WIDTHS, random_case
+from tests.support.random_networks import WIDTHS, random_case, random_faults
 
 
 @pytest.fixture
@@ -29,7 +28,12 @@ def test_random_networks_equal_the_oracle(widths, tmp_path):
         kinds |= {step.kind for step in case.network._fault_free.linked.steps}
         lanes.add(case.network._fault_free.linked.lane.name)
     assert {"narrow": "int32", "medium": "int32", "huge": "object"}.get(widths, "int64") in lanes
-    assert widths == "huge" or kinds >= set(range(program.RELU, program.DENSE_SERIAL + 1)) - {program.DENSE_PAIRED}
+    assert widths == "huge" or kinds >= {
+        *range(program.CLIP),
+        program.SOFTMAX,
+        program.DENSE_SUMMED,
+        program.DENSE_SERIAL,
+    }
     assert widths not in ("narrow", "medium") or program.DENSE_PAIRED in kinds
 
 
@@ -37,25 +41,8 @@ def test_random_networks_equal_the_oracle(widths, tmp_path):
 def test_many_faults_at_every_kind_of_site_equal_the_oracle(widths, tmp_path):
     roles = set()
     for seed in range(300, 400):
-        case, pick, ours, theirs = (
-            random_case(seed, tmp_path, widths, inputs=35 if seed % 5 == 0 else 4, largest=9 if seed % 7 == 0 else 3),
-            random.Random(seed),
-            [],
-            [],
-        )
-        for site in pick.choices(list(case.network.sites.values()), k=pick.randint(1, 6)):
-            on_operand = site.operand is not None and pick.random() < 0.4
-            width = (site.operand if on_operand else site.format).width
-            for word in pick.choices(range(site.size), k=pick.randint(1, site.size + 1)):
-                effect = [pick.choice([-1, pick.getrandbits(width)]), pick.choice([0, pick.getrandbits(width)]), 1, 0]
-                if width <= 52 and pick.random() < 0.3:
-                    effect[2:] = pick.choice([-1, 1, pick.gauss(1, 0.5)]), pick.choice([0, pick.gauss(0, 1)])
-                ours.append(hw.Faults(site.name, [word], *effect, on_operand))
-                theirs.append(
-                    oracle.Fault(
-                        site.layer, "operand" if on_operand else site.role, np.unravel_index(word, site.shape), *effect
-                    )
-                )
+        case = random_case(seed, tmp_path, widths, inputs=35 if seed % 5 == 0 else 4, largest=9 if seed % 7 == 0 else 3)
+        ours, theirs = random_faults(case.network, random.Random(seed))
         out = case.network.run(case.x, trace=True, faults=ours)
         assert {name: words.tolist() for name, words in out.layers.items()} == case.expected(theirs), seed
         roles |= {fault.role for fault in theirs}

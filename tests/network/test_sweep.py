@@ -96,7 +96,7 @@ def test_each_method_equals_a_plain_rerun(widths, overflow, tmp_path, monkeypatc
             with monkeypatch.context() as patch:
                 force(patch, method, used)
                 if seed % 2:  # many small batches, as large layers have
-                    patch.setattr(shortcut, "_BATCH_CYCLES", 1)
+                    patch.setattr(plan, "BATCH_CYCLES", 1)
                     patch.setattr(shortcut, "_MOST_FAULTS_PER_NODE", 64)
                 assert figures(hw.exhaustive(case.network, case.x, **settings)) == figures(plain), (seed, method)
     assert critical

@@ -101,3 +101,19 @@ def random_case(seed, folder, widths, inputs=37, largest=4):
         layer["kind"], old = "Piecewise", built[layer["name"]]
         built[old.name] = PiecewiseSigmoid(name=old.name, sources=old.sources, result=old.result)
     return Case(source, layers, x, hw.Network(network.input, list(built.values())))
+
+
+def random_faults(network, pick, most_words=1 << 20):
+    """Faults of every effect at a few sites, for the product and for the oracle."""
+    ours, theirs = [], []
+    for site in pick.choices(list(network.sites.values()), k=pick.randint(1, 6)):
+        on_operand = site.operand is not None and pick.random() < 0.4
+        width = (site.operand if on_operand else site.format).width
+        for word in pick.choices(range(site.size), k=pick.randint(1, min(site.size + 1, most_words))):
+            effect = [pick.choice([-1, pick.getrandbits(width)]), pick.choice([0, pick.getrandbits(width)]), 1, 0]
+            if width <= 52 and pick.random() < 0.3:
+                effect[2:] = pick.choice([-1, 1, pick.gauss(1, 0.5)]), pick.choice([0, pick.gauss(0, 1)])
+            ours.append(hw.Faults(site.name, [word], *effect, on_operand))
+            role = "operand" if on_operand else site.role
+            theirs.append(oracle.Fault(site.layer, role, np.unravel_index(word, site.shape), *effect))
+    return ours, theirs

@@ -61,7 +61,11 @@ class Clip(Layer):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Quantiser(Clip):
-    """A cast that belongs to the model, so that the float model has it too."""
+    """A cast that belongs to the model. So the float model has it too, and its clipping counts as no overflow."""
+
+    def lower(self, context: Context) -> list[Operation]:
+        (operation,) = super().lower(context)
+        return [operation._replace(arrays={**operation.arrays, "counted": np.zeros(1, np.int64)})]
 
     def run_float(self, x: Reals) -> Reals:
         return self.result.real(self.result.quantize(super().run_float(x)))
@@ -81,9 +85,15 @@ class Sign(Layer):
 
 
 def _limited(source: Signal, result: Format, low: int, high: int, beyond: tuple[float, float]) -> Operation:
-    """Casts the codes from `low` to `high`, and gives fixed values below and above them."""
+    """Casts the codes from `low` to `high`, and gives fixed values beyond them. "counted" masks the spill."""
     fmt = source.format
     limits = [min(max(low, fmt.min_raw), fmt.max_raw + 1), max(min(high, fmt.max_raw), fmt.min_raw - 1)]
     plan = plan_cast(fmt, result)
     words = np.array([*limits, *result.quantize(beyond).tolist()], object)
-    return Operation(CLIP, source.size, (plan.cast,), {"limits": words}, max(plan.peak + 1, Span.of(result).peak))
+    return Operation(
+        CLIP,
+        source.size,
+        (plan.cast,),
+        {"limits": words, "counted": np.array([-1])},
+        max(plan.peak + 1, Span.of(result).peak),
+    )

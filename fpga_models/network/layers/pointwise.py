@@ -210,6 +210,7 @@ def run_pointwise(program: Program, step: Step, source: Words, target: Words, co
             word, spill = cast_code(clamp(value, low, high), cast)
             word = where(value < low, element(words, first + 2), where(value > high, element(words, first + 3), word))
             store(target, row, word)
+            spill = spill & element(words, offset_of(program, step, 1))
             overflows = count_spill(overflows, where(value < low, 0, where(value > high, 0, spill)))
             continue
         if step.kind == AFFINE:
