@@ -8,6 +8,7 @@ from fpga_models.faults.sets import Faults
 from fpga_models.faults.sites import Effect, Site
 from fpga_models.memory.rule import RecallRule
 from fpga_models.network.graph import Network, Output
+from fpga_models.resources import Cost, cost
 from hwfault.campaigns.exhaustive import exhaustive
 from hwfault.campaigns.experiment import Running, Settings
 from hwfault.campaigns.monte_carlo import Sampling, monte_carlo
@@ -23,11 +24,16 @@ from hwfault.memory.model import AssociativeMemory
 from hwfault.memory.nonlinear import NonlinearMemory
 from hwfault.memory.queries import Queries
 from hwfault.memory.recall import Rates, Recall
+from hwfault.precision.ranges import Profile, profile
+from hwfault.precision.search import Goal, search_formats
+from hwfault.precision.sweep import Grid, sweep
 from hwfault.results.analysis import MemoryAnalysis
 from hwfault.results.comparison import Comparison
 from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.monte_carlo import MonteCarloResult
 from hwfault.results.reader import read_results
+from hwfault.results.search import SearchResult
+from hwfault.results.sweep import SweepResult
 from hwfault.statistics.stopping import sample_size
 from hwfault.training import theory
 from hwfault.training.comparison import Contest, compare_training
@@ -40,6 +46,7 @@ __all__ = [
     "BitFlip",
     "Comparison",
     "Contest",
+    "Cost",
     "Dataset",
     "Effect",
     "ExhaustiveResult",
@@ -48,6 +55,8 @@ __all__ = [
     "Faults",
     "Fit",
     "Format",
+    "Goal",
+    "Grid",
     "InputError",
     "MemoryAnalysis",
     "MonteCarloResult",
@@ -57,6 +66,7 @@ __all__ = [
     "OpenCircuit",
     "Output",
     "Overflow",
+    "Profile",
     "Queries",
     "Rates",
     "Recall",
@@ -65,6 +75,7 @@ __all__ = [
     "Rounding",
     "Running",
     "Sampling",
+    "SearchResult",
     "Settings",
     "SignFlip",
     "Site",
@@ -72,10 +83,12 @@ __all__ = [
     "StuckAt1",
     "StuckNode",
     "Study",
+    "SweepResult",
     "Trainer",
     "Training",
     "analyse_memory",
     "compare_training",
+    "cost",
     "exhaustive",
     "fine_tune",
     "grey_patches",
@@ -83,10 +96,13 @@ __all__ = [
     "load_data",
     "memory_theory",
     "monte_carlo",
+    "profile",
     "read_results",
     "replay",
     "sample_size",
     "save",
+    "search_formats",
+    "sweep",
     "theory",
     "train_mlp",
 ]

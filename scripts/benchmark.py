@@ -327,7 +327,7 @@ def measure_public_models(folder: Path) -> list[Row]:
     trials = functools.partial(hw.monte_carlo, resnet, sites="*.weight", workers=1)
     trials(images[:1], count=1, trials=2)
     for name, count, dose in ("one weight flip", 256, {"count": 1}), ("weight flips at 1e-5", 8, {"rate": 1e-5}):
-        seconds = timed(functools.partial(trials, images, trials=count, **dose))[0] / count  # type: ignore[arg-type]
+        seconds = timed(functools.partial(trials, images, trials=count, **dose))[0] / count
         rows.append((f"ResNet-8: {name}", f"{1e3 * seconds:.3g} ms", f"costs {seconds / clean:.2g} clean runs"))
     return [*rows, ("peak memory", peak_memory(), "")]
 

@@ -119,9 +119,14 @@ class Network:
             return Threshold(0.5) if self.classifies or isinstance(last, Sigmoid | PiecewiseSigmoid) else None
         return Argmax() if self.classifies or isinstance(last, Softmax) else None
 
+    @property
+    def ends_in_softmax(self) -> bool:
+        """Whether the last layer is a softmax."""
+        return isinstance(self.layers.get(self.output_name), Softmax)
+
     def before_softmax(self) -> "Network":
         """This network without its final softmax, so that its outputs are the logits."""
-        if not isinstance(self.layers.get(self.output_name), Softmax):
+        if not self.ends_in_softmax:
             raise InputError(f"the last layer, {self.output_name!r}, is not a softmax, so there is none to leave out")
         return Network(self.input, list(self.layers.values())[:-1])
 

@@ -1,10 +1,12 @@
 """`hwfault inspect`."""
 
-from hwfault.cli.options import Formats, Json, Model, load_network, refuse
+from hwfault.cli.options import Family, Formats, Json, Model, load_network, refuse
 
 
-def inspect(model: Model, /, *, formats: Formats = Formats(), as_json: Json = False) -> None:
-    """Show a model's layers, formats, fault sites and bit counts, without running it."""
+def inspect(
+    model: Model, /, *, family: Family = "ultrascale", formats: Formats = Formats(), as_json: Json = False
+) -> None:
+    """Show a model's layers, formats, fault sites, bit counts and cost, without running it."""
     from hwfault.cli.memory.options import load_memory
     from hwfault.cli.output import show
     from hwfault.importers.hwf import NETWORK, kind_of
@@ -16,5 +18,5 @@ def inspect(model: Model, /, *, formats: Formats = Formats(), as_json: Json = Fa
     else:
         refuse(vars(formats) | {"precision": None, "types": None}, "has no meaning for a memory")
         hardware = load_memory(model, formats.precision, formats.types)
-    summary = header() | inventory(hardware)
+    summary = header() | inventory(hardware, family)
     show(summary, inventory_report(summary), as_json=as_json)

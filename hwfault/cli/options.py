@@ -21,6 +21,9 @@ Data = Annotated[str, Parameter(help=_DATA)]
 OptionalData = Annotated[str | None, Parameter(help=f"{_DATA} A memory needs none.")]
 Model = Annotated[Path, Parameter(help="An ONNX, QONNX, Keras (.h5, .json, .keras) or .hwf file.")]
 OptionalModel = Annotated[Path | None, Parameter(help="A model file. Without one, a new network is trained.")]
+Family = Annotated[
+    Literal["7-series", "ultrascale", "versal", "stratix-10"], Parameter(help="The device family, for estimates.")
+]
 Workers = Annotated[int | None, Parameter(help="Threads. By default, one per core.")]
 Overwrite = Annotated[bool, Parameter(help="Start afresh, replacing any results that are there.")]
 Folder = Annotated[Path, Parameter(help="The folder that a campaign wrote with -o.")]

@@ -12,12 +12,15 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from hwfault.importers.files import FilePath
 from hwfault.reports.memory import analysis_report
+from hwfault.reports.precision import sweep_report
 from hwfault.reports.terminal import exhaustive_report, monte_carlo_report, overflow_warning
 from hwfault.reports.training import comparison_report
 from hwfault.results.analysis import MemoryAnalysis
 from hwfault.results.comparison import Comparison
 from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.monte_carlo import MonteCarloResult
+from hwfault.results.reader import Study
+from hwfault.results.sweep import SweepResult
 
 _SECONDS_BETWEEN_LOG_LINES = 5
 _WIDTH_OF_LOGS = 200
@@ -26,6 +29,7 @@ _REPORTS: dict[type, Callable[[Any], Iterable[RenderableType]]] = {
     MonteCarloResult: monte_carlo_report,
     Comparison: comparison_report,
     MemoryAnalysis: analysis_report,
+    SweepResult: sweep_report,
 }
 
 
@@ -42,7 +46,7 @@ def show(summary: Mapping[str, Any], report: Iterable[RenderableType], *, as_jso
 
 
 def show_result(
-    result: ExhaustiveResult | MonteCarloResult | Comparison | MemoryAnalysis,
+    result: ExhaustiveResult | MonteCarloResult | Study,
     *,
     worst: int = 10,
     as_json: bool,

@@ -5,10 +5,12 @@ from typing import Any
 
 from fpga_models.arithmetic.format import FormatLike
 from fpga_models.errors import InputError
+from fpga_models.network.graph import Network
 from hwfault.importers.files import FilePath
 from hwfault.importers.graph import FloatGraph
 from hwfault.importers.hwf import NETWORK, SUFFIX, kind_of, read_graph
 from hwfault.importers.types import Types, typed_network
+from hwfault.precision.fitting import needs_formats, profiled_network
 
 _KERAS, _PICKLES = (".json", ".h5", ".hdf5", ".keras"), (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".joblib")
 
@@ -18,6 +20,7 @@ def load(
     precision: "FormatLike | None" = None,
     *,
     types: Types | FilePath | None = None,
+    data: Any = None,
     weights: FilePath | None = None,
     bias_last: bool = False,
     allow_input_overflow: bool = False,
@@ -29,6 +32,7 @@ def load(
         precision: The model-wide format, for every input, parameter, accumulator and result that neither the file nor
             `types` gives one.
         types: Formats and settings by layer name, or the path of a JSON file of them. The input layer is "input".
+        data: Inputs. With no `precision` and no `types`, the formats that the file lacks are chosen to hold them.
         weights: A Keras model's file of weights, if it is not the one beside it.
         bias_last: Add each dense layer's bias after its result cast, as hls4ml's ONNX front end does.
         allow_input_overflow: Cast inputs that do not fit the input format, instead of refusing them.
@@ -42,19 +46,20 @@ def load(
     if (kind := kind_of(path)) != NETWORK:
         from hwfault.memory.files import read_memory
 
-        if bias_last or allow_input_overflow or weights or channels:
+        if bias_last or allow_input_overflow or weights or channels or data is not None:
             raise InputError(
                 f"{path} holds a {kind}, which has no biases, input format or channels; leave those options out"
             )
         return read_memory(path, kind, precision, types)
-    return typed_network(
-        read_model(path, weights),
-        precision,
-        types,
-        bias_last=bias_last,
-        allow_input_overflow=allow_input_overflow,
-        channels=channels,
-    )
+    options = {"bias_last": bias_last, "allow_input_overflow": allow_input_overflow, "channels": channels}
+    return network_for(read_model(path, weights), precision, types, data, **options)[0]
+
+
+def network_for(graph: FloatGraph, precision: Any, types: Any, data: Any, **options: Any) -> tuple[Network, bool]:
+    """The network, and whether its formats were chosen from the `data`. The arguments are those of `load`."""
+    if precision is None and types is None and data is not None and needs_formats(graph):
+        return profiled_network(graph, data, **options), True
+    return typed_network(graph, precision, types, **options), False
 
 
 def read_model(path: FilePath, weights: FilePath | None = None) -> FloatGraph:

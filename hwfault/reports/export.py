@@ -19,6 +19,7 @@ from hwfault.results.comparison import Comparison
 from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.folder import CURVES, HEATMAP, RESULTS, SUMMARY, claim, staging
 from hwfault.results.monte_carlo import QUANTILES, MonteCarloResult
+from hwfault.results.sweep import SweepResult
 from hwfault.results.trials import figures_of
 
 if TYPE_CHECKING:
@@ -62,6 +63,20 @@ def export_analysis(result: MemoryAnalysis, folder: FilePath, *, overwrite: bool
         [*map(point.get, plain), *(f"{point[name][part]:.6g}" for name, part in figures)] for point in result.points
     ]
     _export(folder, result.summary(), [heading, *rows], CURVES, result.plot(), overwrite)
+
+
+def export_sweep(result: SweepResult, folder: FilePath, *, overwrite: bool) -> None:
+    """Writes the summary, a row per point, and the maps."""
+    score, figure, rows = result.description["score"], result.description["figure"], []
+    for point in result.points:
+        row = {name: point[name] for name in ("bits", "int_bits", "rounding", "overflow")}
+        row |= {"fault": _as_text(point["fault"] or ""), "rate": point["rate"], score: f"{point['score']:.6g}"}
+        row |= {"overflows": point["overflows"], **point["cost"]}
+        if share := point.get("share"):
+            row |= {figure + end: f"{share[end[1:] or 'value']:.6g}" for end in ("", "_low", "_high")}
+            row |= {"population": point["population"], "failure": f"{point['failure']:.6g}"}
+        rows.append(row | {"pareto": int(point["pareto"])})
+    _export(folder, result.summary(), [rows[0], *(row.values() for row in rows)], HEATMAP, result.plot(), overwrite)
 
 
 def export_trials(result: MonteCarloResult, path: Path) -> None:

@@ -4,17 +4,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rich.console import RenderableType
-from rich.text import Text
 
 from fpga_models.errors import InputError
 from fpga_models.network.graph import Network
+from fpga_models.resources import cost
 from hwfault.importers.graph import FloatGraph
 from hwfault.reports.fault_free import describe_layers
 from hwfault.reports.listing import Listing
+from hwfault.reports.precision import cost_report
 
 
-def inventory(model: Any) -> dict[str, Any]:
-    """The sites of a network or a memory; and a network's layers, and its `types` as `load` takes them."""
+def inventory(model: Any, family: str) -> dict[str, Any]:
+    """The sites and the cost of a network or a memory; and a network's layers, and its `types` as `load` takes them."""
     if not hasattr(model, "sites"):
         raise InputError("this model runs in float, and has no fault sites to show")
     sites = [
@@ -27,7 +28,7 @@ def inventory(model: Any) -> dict[str, Any]:
         }
         for site in model.sites.values()
     ]
-    summary = {"sites": sites, "stored_bits": sum(each["bits"] for each in sites if each["stored"])}
+    summary = {"sites": sites, "cost": cost(model, family)._asdict()}
     if not isinstance(model, Network):
         return summary
     types = FloatGraph.of(model).annotations()["types"]
@@ -51,7 +52,7 @@ def inventory_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         for each in summary["sites"]
     ]
     yield Listing("Fault sites", ["site", "words", "format"], ["shape", "bits"], sites)
-    yield Text(f"{summary['stored_bits']:,} bits are stored.")
+    yield from cost_report(summary["cost"])
 
 
 def _shape(described: Mapping[str, Any]) -> str:

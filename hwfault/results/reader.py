@@ -11,8 +11,10 @@ from hwfault.results.description import Description
 from hwfault.results.exhaustive import ExhaustiveResult, SiteCounts
 from hwfault.results.monte_carlo import MonteCarloResult
 from hwfault.results.store import STORE, Store
+from hwfault.results.sweep import SWEEP, SweepResult
 
-_STUDIES: dict[str, type[Comparison | MemoryAnalysis]] = {COMPARISON: Comparison, ANALYSIS: MemoryAnalysis}
+Study = Comparison | MemoryAnalysis | SweepResult
+_STUDIES: dict[str, type[Study]] = {COMPARISON: Comparison, ANALYSIS: MemoryAnalysis, SWEEP: SweepResult}
 
 
 def open_campaign(folder: FilePath) -> tuple[Description, Store]:
@@ -31,7 +33,7 @@ def _open(folder: FilePath) -> tuple[dict[str, Any], Store]:
     return fields, store
 
 
-def read_results(folder: FilePath) -> ExhaustiveResult | MonteCarloResult | Comparison | MemoryAnalysis:
+def read_results(folder: FilePath) -> ExhaustiveResult | MonteCarloResult | Study:
     """The result stored in a campaign's folder. An unfinished Monte Carlo campaign gives the trials that it has."""
     fields, store = _open(folder)
     if fields["campaign"] in _STUDIES:

@@ -123,7 +123,7 @@ def test_inspect_shows_layers_sites_and_bits(small_cnn, capsys):
     main(["inspect", str(small_cnn[0]), "--precision", "ap_fixed<14,6>", "--json"])
     summary = json.loads(capsys.readouterr().out)
     assert [each["shape"] for each in summary["layers"]] == [[2, 3, 4], [3, 2, 3], [3, 2, 3], [4]]
-    assert summary["stored_bits"] == 14 * (24 + 72)
+    assert summary["cost"]["stored_bits"] == 14 * (24 + 72)
     assert hw.load(small_cnn[0], types=summary["types"]).fingerprint == hw.load(small_cnn[0], "fixed<14,6>").fingerprint
     main(["inspect", str(small_cnn[0]), "--precision", "ap_fixed<14,6>"])
     assert "1,344 bits are stored" in capsys.readouterr().out

@@ -1,0 +1,1 @@
+"""How few bits: ranges, costs, sweeps and the search for formats."""
