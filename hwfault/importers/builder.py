@@ -6,14 +6,15 @@ or a pad is the same NumPy operation on that array, and costs the network nothin
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpga_models.errors import InputError
+from fpga_models.errors import InputError, blame
 from fpga_models.network.inputs import INPUT
 from fpga_models.network.layers.base import Indices, Layer
 from fpga_models.network.layers.convolution import Conv
@@ -23,6 +24,7 @@ from fpga_models.network.layers.pointwise import BatchNorm, Elementwise
 from fpga_models.network.layers.softmax import Softmax
 from fpga_models.network.layers.windows import Add, Concat, Pool
 from fpga_models.network.program import Layout
+from hwfault.importers.files import MALFORMED
 from hwfault.importers.graph import FloatGraph, FloatLayer
 from hwfault.importers.limits import check_count
 from hwfault.importers.lossless import AUTO, lossless_roles
@@ -44,7 +46,7 @@ class Tensor:
 
 
 class Builder:
-    """A graph in the making. `taken` are the names that the model gives its own layers."""
+    """A graph in the making. `channels_first` is a guess, and `taken` are the names of the model's own layers."""
 
     def __init__(self, shape: Sequence[int], *, channels_first: bool, taken: Iterable[str]) -> None:
         layout = _layout(shape, channels_first)
@@ -147,14 +149,13 @@ class Builder:
         self, name: str, x: Tensor, weight: Constant, axes: Sequence[int], window: Window, *, filters: int, groups: int
     ) -> Tensor:
         """`axes` transposes the weights into filters, then the window's axes, then channels."""
-        cells, rank = window.cells(x.rows), len(window.size)
+        cells, rank = self._cells(x, window), len(window.size)
         pixels, channels = cells.shape[:rank], cells.shape[-1]
         taps = math.prod(window.size) * channels // max(groups, 1)
         if groups < 1 or channels % groups or filters % groups or weight.values.size != filters * taps:
             raise InputError(
                 f"its weights, of shape {weight.values.shape} in {groups} groups, do not fit {channels} channels"
             )
-        check_count("cells in all windows", cells.size)
         reads = np.moveaxis(cells.reshape(*cells.shape[:-1], groups, -1), -2, 0).reshape(-1, taps)
         arguments = {"weight": weight, "axes": tuple(axes), "reads": reads}
         return self._add(Conv, name, [x], _image(pixels, filters, window), arguments)
@@ -176,8 +177,7 @@ class Builder:
 
     def pool(self, kind: type[Pool], name: str, x: Tensor, window: Window) -> Tensor:
         """A window on each channel."""
-        cells, rank = window.cells(x.rows), len(window.size)
-        check_count("cells in all windows", cells.size)
+        cells, rank = self._cells(x, window), len(window.size)
         reads = np.moveaxis(cells, -1, 0 if window.channels_first else rank).reshape(-1, math.prod(window.size))
         return self._add(kind, name, [x], _image(cells.shape[:rank], cells.shape[-1], window), {"reads": reads})
 
@@ -203,6 +203,28 @@ class Builder:
         if len(rows) > 1 and all(len(each.rows) == 1 for each in parts):
             raise InputError("it joins along the batch; join along the features or the channels")
         return self._merged(Concat, name, parts, rows[..., None])
+
+    def _cells(self, x: Tensor, window: Window) -> Indices:
+        cells, counted = window.cells(x.rows), self._counts["cells in all windows"]
+        check_count("cells in all windows", counted + cells.size)
+        if self._graph.input_layout and not counted and self._layouts[x.layer] is self._layouts[INPUT]:
+            self._find_input_channels(np.moveaxis(x.rows, 1 if window.channels_first else -1, 0))
+        return cells
+
+    def _find_input_channels(self, by_channel: Indices) -> None:
+        """Corrects the guess at the input's channel axis, by the words that the first window takes for channels."""
+        guess, inside = self._layouts[INPUT], by_channel >= 0
+        channels = np.nonzero(inside)[0]
+        for layout in guess, guess._replace(channels_first=not guess.channels_first):
+            if layout.channels == len(by_channel) and np.array_equal(layout.channel_of[by_channel[inside]], channels):
+                self._graph.input_layout = layout
+                for layer in self._graph.layers:
+                    if self._layouts[layer.name] is guess:
+                        layer.structure |= layout._asdict()
+                self._layouts = {name: layout if each is guess else each for name, each in self._layouts.items()}
+                return
+        if len(by_channel) == 1:  # All of its axes are pixels.
+            self._graph.input_layout = Layout((*guess.shape, 1))
 
     def _numbered(self, parts: Sequence[Tensor]) -> list[Indices]:
         """Each tensor's words, numbered across the layers of all."""
@@ -251,6 +273,8 @@ class Builder:
 
     def _store(self, layer: FloatLayer, role: str, constant: Constant) -> None:
         values = np.atleast_1d(constant.values)
+        if values.dtype.kind in "cOSU" or not values.size:
+            raise InputError(f"its {role} holds no real numbers; export the model again")
         self._count("constants", values.size)
         layer.reals[role] = values if values.dtype == np.float64 else values.astype(np.float32)
         if constant.format:
@@ -259,6 +283,19 @@ class Builder:
     def _count(self, what: str, more: int) -> None:
         self._counts[what] += more
         check_count(what, self._counts[what])
+
+
+@contextmanager
+def handling(label: str) -> Iterator[None]:
+    """Names a node in every `InputError`, and reports as one a failure to use the node's settings."""
+    with blame(label):
+        try:
+            yield
+        except InputError:
+            raise
+        except (*MALFORMED, ArithmeticError) as error:
+            problem = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+            raise InputError(f"its inputs and settings do not fit together ({problem}); export it again") from None
 
 
 def _layout(shape: Sequence[int], channels_first: bool) -> Layout:

@@ -1,6 +1,8 @@
 """The .hwf file: a NumPy archive of plain arrays, one of which is a JSON header. docs/files.md describes it."""
 
 import json
+import math
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +22,8 @@ from fpga_models.network.program import Layout
 from hwfault.importers.data import numpy_file
 from hwfault.importers.files import FilePath
 from hwfault.importers.graph import FloatGraph, FloatLayer
+from hwfault.importers.limits import check_count
+from hwfault.importers.types import typed_network
 
 SUFFIX, NETWORK = ".hwf", "network"
 FORMAT_VERSION = 1
@@ -92,6 +96,7 @@ def write_graph(graph: FloatGraph, path: Path) -> None:
 def read_graph(path: FilePath) -> FloatGraph:
     """Reads a network."""
     with open_archive(path, NETWORK) as (header, arrays):
+        _check_sizes(path)
         layers = [
             FloatLayer(
                 _KINDS[each["kind"]],
@@ -106,4 +111,18 @@ def read_graph(path: FilePath) -> FloatGraph:
         if layout := header.get("input_layout"):
             graph.input_layout = Layout(tuple(layout[0]), layout[1])
         graph.annotate(header)
+        # Only building the network shows whether the parts fit together.
+        check_count("words in all layers", sum(each.size for each in typed_network(graph).signals.values()))
         return graph
+
+
+def _check_sizes(path: FilePath) -> None:
+    """NumPy takes the memory that an array's header asks for before it reads any values."""
+    with zipfile.ZipFile(path) as archive:
+        check_count("bytes", sum(member.file_size for member in archive.infolist()))
+        for member in archive.infolist():
+            with archive.open(member) as file:
+                np.lib.format.read_magic(file)
+                shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            if math.prod(shape) * dtype.itemsize > member.file_size:
+                raise InputError(_DAMAGED)

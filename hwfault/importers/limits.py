@@ -7,6 +7,7 @@ from fpga_models.errors import InputError
 _MOST = {
     "bytes": 1 << 29,  # in a file, unpacked
     "constants": 1 << 25,  # in all
+    "intermediate values": 1 << 26,  # that its nodes make from constants, or by rearranging
     "words": 1 << 22,  # in a tensor, padding included
     "words in all layers": 1 << 22,
     "cells in all windows": 1 << 26,
@@ -24,5 +25,7 @@ def file_beside(model: Path, name: str) -> Path:
     path = model.parent / name
     if not any(path.resolve().is_relative_to(each) for each in (model.parent.resolve(), model.resolve().parent)):
         raise InputError(f"it refers to {name!r}, which is outside its folder; put the model's files together")
+    if not path.is_file():
+        raise InputError(f"it refers to {name!r}, which is not a file in its folder; put the model's files together")
     check_count("bytes", path.stat().st_size)
     return path

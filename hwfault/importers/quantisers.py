@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fpga_models.arithmetic.format import Format
+from fpga_models.arithmetic.quantize import finite_range
 from fpga_models.errors import InputError
 
 
@@ -47,6 +48,7 @@ class Grid(NamedTuple):
 
     def constant(self, values: NDArray[Any]) -> Constant:
         """Quantises parameters. Their format has no SAT_SYM, which only concerns that cast."""
+        finite_range(values)
         if self.bipolar:
             return Constant(np.where(values < 0, -self.step, self.step), self.format)
         limited = np.clip(values, -np.inf if self.low is None else self.low, self.high)

@@ -62,6 +62,16 @@ class Window(NamedTuple):
         return [(before := (total + (self.padding == "same_lower")) // 2, total - before) for total in totals]
 
 
+def repeated(rows: Indices, factors: Sequence[float]) -> Indices:
+    """A tensor's words, each repeated along each axis: upsampling to the nearest neighbour."""
+    if len(factors) != rows.ndim or any(each < 1 or each % 1 for each in factors):
+        raise InputError(f"it must enlarge each axis by a whole factor, not by {list(factors)}")
+    check_count("words", rows.size * math.prod(map(int, factors)))
+    for axis, factor in enumerate(factors):
+        rows = rows.repeat(int(factor), axis)
+    return rows
+
+
 def padded(rows: Indices, pads: Pads, fill: int = ZERO) -> Indices:
     """A tensor's words with cells added before and after each axis."""
     if len(pads) != rows.ndim or np.min(pads) < 0:

@@ -1,22 +1,13 @@
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
 import hwfault as hw
-from tests.support.onnx_files import save_model
+from tests.support.onnx_files import in_onnxruntime, save_model
 
 RNG = np.random.default_rng(0)
 W, B, X = RNG.integers(-8, 8, (3, 2)) / 4, RNG.integers(-8, 8, 2) / 4, RNG.integers(-8, 8, (5, 3)) / 4
 CONSTANTS = {"W": W, "Wt": W.T, "B": B, "row": B[None], "column": B[:, None], "one": 1.5, "positive": [4, 0.25]}
-
-
-def in_onnxruntime(model, x):
-    """The last graph output, one input at a time."""
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return np.vstack([session.run(None, {session.get_inputs()[0].name: row[None]})[-1] for row in np.float32(x)])
 
 
 @pytest.fixture
@@ -39,6 +30,13 @@ FORMS = {
         ("Add", ["t", "column"], "u"),
         ("Relu", ["u"], "v"),
         ("Transpose", ["v"], "y", "", {"perm": [1, 0]}),
+    ],
+    "a second bias": [("Gemm", ["x", "W", "B"], "t"), ("Add", ["t", "B"], "y")],
+    "sums read with and without a bias": [
+        ("MatMul", ["x", "W"], "t"),
+        ("Identity", ["t"], "u"),
+        ("Add", ["u", "B"], "v"),
+        ("Add", ["t", "v"], "y"),
     ],
     "batch-norm": [
         ("MatMul", ["x", "W"], "t"),
@@ -88,10 +86,9 @@ def test_unnamed_and_duplicate_nodes_get_their_operator_and_index(make):
             r"unsupported operator: Elu \(node 'odd'\), Sin \(node 'Sin_1'\)",
         ),
         ([("Relu", ["x"], "y", "r", {"domain": "mine"})], "unsupported operator: mine.Relu"),
-        ([("Relu", ["x"], "t"), ("Add", ["t", "x"], "y", "skip")], r"node 'skip' \(Add\): its input 1 is computed"),
-        ([("Gemm", ["x", "W", "B"], "t"), ("Add", ["t", "B"], "y")], "only as the bias of the MatMul before it"),
-        ([("MatMul", ["x", "W"], "y"), ("Add", ["y", "B"], "unused")], "only as the bias"),
-        ([("MatMul", ["x", "W"], "t"), ("Add", ["t", "column"], "y")], r"its bias has shape \(2, 1\)"),
+        ([("Relu", ["x"], "t"), ("Mul", ["t", "x"], "y", "gate")], r"node 'gate' \(Mul\): its input 1 is computed"),
+        ([("MatMul", ["x", "W"], "y"), ("Add", ["y", "B"], "unused")], "not the result of the last layer"),
+        ([("MatMul", ["x", "W"], "t"), ("Add", ["t", "column"], "y")], r"its constant has shape \(2, 1\)"),
         ([("MatMul", ["x", "Wt"], "y")], "its weights take 2 inputs, but it reads 3"),
         ([("MatMul", ["W", "x"], "y")], "sums over the batch"),
         ([("Softmax", ["x"], "y", "", {"axis": 0})], "along the batch"),
@@ -107,9 +104,9 @@ def test_graphs_that_are_refused(nodes, message, make):
 
 
 def test_other_input_shapes_and_several_outputs_are_refused(make):
-    with pytest.raises(hw.InputError, match=r"its input has shape \(1, 3, 4\)"):
-        hw.load(make(("Relu", ["x"], "y"), shape=(1, 3, 4)), "ap_fixed<8,4>")
-    with pytest.raises(hw.InputError, match="from 1 to 2097152"):
+    with pytest.raises(hw.InputError, match=r"its input has shape \(1, '\?', 4\)"):
+        hw.load(make(("Relu", ["x"], "y"), shape=(1, "length", 4)), "ap_fixed<8,4>")
+    with pytest.raises(hw.InputError, match="and the limit is 4,194,304"):
         hw.load(make(("Relu", ["x"], "y"), shape=(1, 10**12)), "ap_fixed<8,4>")
     with pytest.raises(hw.InputError, match="1 inputs and 2 outputs"):
         hw.load(make(("Relu", ["x"], "t"), ("Relu", ["t"], "y"), outputs=("t", "y")), "ap_fixed<8,4>")

@@ -16,7 +16,7 @@ from fpga_models.network.layers.windows import AveragePool, MaxPool, Pool
 from hwfault.importers.builder import Builder, Tensor
 from hwfault.importers.keras_import.qkeras import grid_of, is_quantiser, name_and_settings
 from hwfault.importers.quantisers import Constant
-from hwfault.importers.windows import Pads, Window, padded
+from hwfault.importers.windows import Pads, Window, padded, repeated
 
 _PLAIN: dict[str, type[Layer]] = {"relu": ReLU, "sigmoid": Sigmoid, "tanh": Tanh}
 _LEAKY_SLOPE = 0.2  # of the activation "leaky_relu"
@@ -103,8 +103,10 @@ def _window(layer: KerasLayer, size_key: str) -> Window:
 def _convolution(layer: KerasLayer, *, depthwise: bool = False) -> Tensor:
     weight, window = layer.take("depthwise" if depthwise else "kernel"), _window(layer, "kernel_size")
     (*size, channels, last), rank = weight.values.shape, len(window.size)
-    if size != list(window.size) or layer.config.get("mask") is not None:
-        raise InputError(f"its weights, of shape {weight.values.shape}, are masked or do not fit its kernel_size")
+    if layer.config.get("mask") is not None:
+        raise InputError("its weights are masked; multiply the mask into them, and save the model without it")
+    if size != list(window.size) or last != layer.config.get("depth_multiplier" if depthwise else "filters", 1):
+        raise InputError(f"its weights, of shape {weight.values.shape}, do not fit its settings; give the right file")
     if depthwise:
         axes, filters, groups = (rank, rank + 1, *range(rank)), channels * last, channels
     else:
@@ -154,11 +156,31 @@ def _rescaling(layer: KerasLayer) -> Tensor:
     return layer.builder.elementwise(layer.name, layer.x, scale=Constant(scale), bias=Constant(bias))
 
 
+def _by_axis(layer: KerasLayer, spatial: list[Any], neutral: Any) -> list[Any]:
+    """A setting for each spatial axis, with `neutral` for the batch and the channels."""
+    return [neutral, neutral, *spatial] if layer.channels_first else [neutral, *spatial, neutral]
+
+
+def _margins(layer: KerasLayer, key: str) -> Pads:
+    return _by_axis(layer, np.reshape(layer.config[key], (-1, 2)).tolist(), (0, 0))
+
+
 def _zero_padding(layer: KerasLayer) -> Tensor:
-    pads = [(before, after) for before, after in np.reshape(layer.config["padding"], (-1, 2)).tolist()]
-    return layer.x.arranged(
-        padded(layer.x.rows, [(0, 0), *([(0, 0), *pads] if layer.channels_first else [*pads, (0, 0)])])
-    )
+    return layer.x.arranged(padded(layer.x.rows, _margins(layer, "padding")))
+
+
+def _cropping(layer: KerasLayer) -> Tensor:
+    rows = layer.x.rows
+    axes = list(zip(rows.shape, _margins(layer, "cropping"), strict=True))
+    if any(min(cuts) < 0 or sum(cuts) >= length for length, cuts in axes):
+        raise InputError(f"its cropping, {layer.config['cropping']}, does not fit its input, {rows.shape[1:]}")
+    return layer.x.arranged(rows[tuple(slice(before, length - after) for length, (before, after) in axes)])
+
+
+def _upsampling(layer: KerasLayer) -> Tensor:
+    if layer.config.get("interpolation", "nearest") != "nearest":
+        raise InputError("only upsampling that repeats each pixel is supported; use interpolation='nearest'")
+    return layer.x.arranged(repeated(layer.x.rows, _by_axis(layer, np.ravel(layer.config["size"]).tolist(), 1)))
 
 
 def _flatten(layer: KerasLayer) -> Tensor:
@@ -184,6 +206,8 @@ _BY_RANK: dict[str, Handler] = {
     "GlobalMaxPooling": partial(_global_pool, MaxPool),
     "GlobalAveragePooling": partial(_global_pool, AveragePool),
     "ZeroPadding": _zero_padding,
+    "Cropping": _cropping,
+    "UpSampling": _upsampling,
     "SpatialDropout": lambda layer: layer.x,
 }
 HANDLERS: dict[str, Handler] = {

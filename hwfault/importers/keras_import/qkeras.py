@@ -36,7 +36,7 @@ def name_and_settings(spec: Any) -> tuple[str, dict[str, Any]]:
         placed = {names[n] if names else str(n): each for n, each in enumerate(call.args)}
         arguments = placed | {str(each.arg): each.value for each in call.keywords}
         return call.func.id, {key: ast.literal_eval(each) for key, each in arguments.items()}
-    except (SyntaxError, ValueError, IndexError):
+    except (SyntaxError, ValueError, IndexError, MemoryError):
         raise InputError(f"{spec!r} is not a supported activation or quantiser") from None
 
 

@@ -1,15 +1,17 @@
 """Walks a Keras architecture, and passes each layer to its handler."""
 
+import json
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fpga_models.errors import InputError, blame
+from fpga_models.errors import InputError
 from fpga_models.network.inputs import INPUT
-from hwfault.importers.builder import Builder
+from hwfault.importers.builder import Builder, handling
 from hwfault.importers.files import MALFORMED, FilePath, reading
 from hwfault.importers.graph import FloatGraph
 from hwfault.importers.hdf5 import open_hdf5
@@ -21,7 +23,7 @@ _DAMAGED = "not a complete Keras model; it may be truncated or of another format
 
 def read_keras(path: FilePath, weights: FilePath | None = None) -> FloatGraph:
     """Reads a Sequential or Functional model of one input and one output."""
-    with reading(path, _DAMAGED, *MALFORMED, zipfile.BadZipFile, RecursionError):
+    with reading(path, _DAMAGED, *MALFORMED, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
         model, source = find_parts(Path(path), Path(weights) if weights else None)
         config = model["config"] if isinstance(model["config"], dict) else {"layers": model["config"]}
         if "layers" not in config:
@@ -55,7 +57,7 @@ def _read_layers(config: dict[str, Any], layers: dict[str, Any], weights: dict[s
     tensors = {start: replace(builder.input, shared=readers[start] > 1)}
     for name in computed:
         kind, own = layers[name]["class_name"], builder.new_name(name) if name == INPUT else name
-        with blame(f"layer {name!r} ({kind})"):
+        with handling(f"layer {name!r} ({kind})"):
             layer = KerasLayer(own, layers[name]["config"], [tensors[n] for n in sources[name]], weights[name], builder)
             tensor = HANDLERS[kind](layer)
             if layer.weights:
@@ -69,6 +71,8 @@ def _read_layers(config: dict[str, Any], layers: dict[str, Any], weights: dict[s
 def _sources(name: str, layer: dict[str, Any]) -> list[str]:
     if len(layer["inbound_nodes"]) != 1:
         raise InputError(f"layer {name!r} is called {len(layer['inbound_nodes'])} times; give each call its own layer")
+    if '"training": true' in json.dumps(layer["inbound_nodes"]):
+        raise InputError(f"layer {name!r} is called with training=True; save the model without that")
     return list(_references(layer["inbound_nodes"]))
 
 

@@ -51,14 +51,16 @@ def _add_bias(node: Node, y: Tensor, bias: Constant) -> None:
 
 def _window(node: Node, size: list[int]) -> Window:
     rank, given = len(size), node.attributes
-    pads = given.get("pads", [0] * 2 * rank)
+    pads = given.get("pads") or [0] * 2 * rank
     padding = {
-        "NOTSET": list(zip(pads[:rank], pads[rank:], strict=False)),
+        "NOTSET": list(zip(pads[:rank], pads[rank:], strict=True)),
         "VALID": [(0, 0)] * rank,
         "SAME_UPPER": "same",
         "SAME_LOWER": "same_lower",
     }[given.get("auto_pad") or "NOTSET"]
     steps = (given.get(name) or [1] * rank for name in ("strides", "dilations"))
+    if given.get("ceil_mode") and given.get("auto_pad") == "VALID":
+        raise InputError("runtimes disagree on ceil_mode with auto_pad=VALID; give its pads instead")
     return Window(size, *steps, padding, True, bool(given.get("count_include_pad")), bool(given.get("ceil_mode")))  # type: ignore[call-arg,arg-type]
 
 
@@ -97,7 +99,8 @@ def _operands(node: Node) -> tuple[Tensor, Constant]:
     if "axis" in node.attributes:
         raise InputError("it broadcasts in the manner of opset 6; export the model with a later opset")
     side = _data_side(node)
-    return node.tensor(side), node.constant(1 - side)
+    x, constant = node.tensor(side), node.constant(1 - side)
+    return x.arranged(x.rows[(None,) * (constant.values.ndim - x.rows.ndim)]), constant
 
 
 def _add(node: Node) -> Tensor:
@@ -122,10 +125,12 @@ def _multiply(node: Node) -> Tensor:
 
 def _divide(node: Node) -> Tensor:
     """As in hls4ml, a product with the reciprocal."""
-    x, divisor = node.tensor(), node.array(1)
+    divisor, (x, _) = node.array(1), _operands(node)
     if not divisor.all():
         raise InputError("it divides by zero; check the model's constants")
-    return node.builder.elementwise(node.name, x, scale=Constant(1 / _operands(node)[1].values))
+    if divisor.dtype.kind in "iu":
+        raise InputError("it divides integers, which rounds; cast the data to float first")
+    return node.builder.elementwise(node.name, x, scale=Constant(1 / divisor.astype(np.result_type(divisor, "f"))))
 
 
 def _batch_norm(node: Node) -> Tensor:

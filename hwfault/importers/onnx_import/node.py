@@ -20,6 +20,13 @@ class Coded(NamedTuple):
 Value = Tensor | Constant | Coded
 
 
+def array_of(value: Value) -> NDArray[Any]:
+    """A constant's values, or the words of anything else."""
+    if isinstance(value, Constant):
+        return value.values
+    return (value.reals if isinstance(value, Coded) else value).rows
+
+
 @dataclass(frozen=True)
 class Node:
     """A node with its inputs resolved. `fixed_batch` is the batch size in the file, or 0."""

@@ -7,25 +7,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from fpga_models.errors import InputError, blame
+from fpga_models.errors import InputError
 from fpga_models.network.inputs import INPUT
-from hwfault.importers.builder import Builder, Tensor
+from hwfault.importers.builder import Builder, Tensor, handling
 from hwfault.importers.files import MALFORMED, FilePath, reading
 from hwfault.importers.graph import FloatGraph
 from hwfault.importers.hwf import versioned
 from hwfault.importers.limits import check_count, file_beside
 from hwfault.importers.onnx_import.constants import FOLDED, fold, is_constant
 from hwfault.importers.onnx_import.layers import LAYERS
-from hwfault.importers.onnx_import.node import Node, Value
+from hwfault.importers.onnx_import.node import Node, Value, array_of
 from hwfault.importers.onnx_import.quantising import LINEAR, QONNX, QONNX_DOMAINS
 from hwfault.importers.onnx_import.views import VIEWS, rearranged
 from hwfault.importers.quantisers import Constant
 
 ANNOTATIONS = "hwfault"  # the metadata entry that holds the formats of a network that hwfault saved
 _STANDARD = "", "ai.onnx"
+_SIDE_OUTPUTS = "Dropout", "MaxPool"  # whose mask or indices may be left unread
 _HANDLERS: dict[str, Callable[[Node], Value]] = {**LAYERS, **dict.fromkeys(VIEWS, rearranged), **LINEAR, **QONNX}
 
 
@@ -53,8 +55,8 @@ def _load_external_data(model: onnx.ModelProto, path: Path) -> None:
         place = onnx.external_data_helper.ExternalDataInfo(tensor)
         whole = file_beside(path, place.location).stat().st_size
         check_count("bytes", size := size + (place.length or whole))
-    if size:
-        onnx.load_external_data_for_model(model, str(path.parent))
+        onnx.external_data_helper.load_external_data_for_tensor(tensor, str(path.parent))
+        tensor.data_location = onnx.TensorProto.DEFAULT
 
 
 def _read_graph(graph: onnx.GraphProto, opset: int) -> FloatGraph:
@@ -70,7 +72,7 @@ def _read_graph(graph: onnx.GraphProto, opset: int) -> FloatGraph:
     if len(shape) < 2 or min(shape[1:]) < 1:
         shown = tuple(length or "?" for length in shape)
         raise InputError(f"its input has shape {shown}; export it with the batch first, and all other axes fixed")
-    builder = Builder(shape[1:], channels_first=_has_channels_first(graph, len(shape)), taken=nodes)
+    builder = Builder(shape[1:], channels_first=_has_channels_first(graph, shape), taken=nodes)
     readers = Counter(
         [graph.output[0].name, *(n for node in graph.node if node.op_type != "Shape" for n in node.input)]
     )
@@ -78,18 +80,20 @@ def _read_graph(graph: onnx.GraphProto, opset: int) -> FloatGraph:
 
     held = 0
     for name, proto in nodes.items():
-        with blame(f"node {name!r} ({proto.op_type})"):
+        with handling(f"node {name!r} ({proto.op_type})"):
             if missing := [each for each in proto.input if each and each not in values]:
                 raise InputError(f"nothing before it defines its input {missing[0]!r}; export the model again")
-            spare = [each for each in proto.output[1:] if each and (readers[each] or proto.op_type != "Dropout")]
+            spare = [
+                each for each in proto.output[1:] if each and (readers[each] or proto.op_type not in _SIDE_OUTPUTS)
+            ]
             if spare or not proto.output:
                 raise InputError("it must have one output; export the model in inference mode")
             attributes = {each.name: _attribute(each) for each in proto.attribute}
             node = Node(name, proto.op_type, list(map(values.get, proto.input)), attributes, builder, opset, shape[0])
-            value = fold(node, proto, held) if is_constant(node) else _handle(node)
+            value = fold(node, proto, held) if is_constant(node) else _HANDLERS[node.operator](node)
+            check_count("intermediate values", held := held + _new_values(node, value))
         if isinstance(value, Tensor) and readers[proto.output[0]] > 1:
             value = replace(value, shared=True)
-        held += value.values.size if isinstance(value, Constant) and node.operator not in VIEWS else 0
         values[proto.output[0]] = value
 
     if not isinstance(output := values.get(graph.output[0].name), Tensor):
@@ -97,13 +101,10 @@ def _read_graph(graph: onnx.GraphProto, opset: int) -> FloatGraph:
     return builder.finish(output)
 
 
-def _handle(node: Node) -> Value:
-    try:
-        return _HANDLERS[node.operator](node)
-    except InputError:
-        raise
-    except MALFORMED as error:
-        raise InputError(f"its inputs and attributes do not fit together ({error}); export the model again") from None
+def _new_values(node: Node, result: Value) -> int:
+    """The memory that a node's result takes, unless it is a view of the node's input."""
+    array, source = array_of(result), next(iter(node.inputs), None)
+    return 0 if source and np.may_share_memory(array, array_of(source)) else array.size
 
 
 def _attribute(attribute: onnx.AttributeProto) -> Any:
@@ -111,14 +112,15 @@ def _attribute(attribute: onnx.AttributeProto) -> Any:
     return value.decode() if isinstance(value, bytes) else value
 
 
-def _has_channels_first(graph: onnx.GraphProto, rank: int) -> bool:
-    """ONNX's own order, unless the model starts by transposing from the other one."""
+def _has_channels_first(graph: onnx.GraphProto, shape: list[int]) -> bool:
+    """A guess: ONNX's own order, unless the model starts by transposing from the other one, or has no windows."""
+    rank = len(shape)
     for node in graph.node:
         if node.op_type == "Conv" or node.op_type.endswith("Pool"):
             return True
         if node.op_type == "Transpose" and [0, rank - 1, *range(1, rank - 1)] in map(_attribute, node.attribute):
             return False
-    return rank > 3
+    return rank > 3 and shape[1] <= shape[-1]
 
 
 def _layer_names(graph: onnx.GraphProto) -> list[str]:
