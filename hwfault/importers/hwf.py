@@ -62,6 +62,7 @@ def kind_of(path: FilePath) -> str:
     if Path(path).suffix.lower() != SUFFIX:
         return NETWORK
     with numpy_file(path, _DAMAGED) as arrays:
+        _declared_bytes(path)
         return str(versioned(arrays["header"].item())["kind"])
 
 
@@ -96,7 +97,7 @@ def write_graph(graph: FloatGraph, path: Path) -> None:
 def read_graph(path: FilePath) -> FloatGraph:
     """Reads a network."""
     with open_archive(path, NETWORK) as (header, arrays):
-        _check_sizes(path)
+        check_count("bytes", _declared_bytes(path))
         layers = [
             FloatLayer(
                 _KINDS[each["kind"]],
@@ -116,13 +117,13 @@ def read_graph(path: FilePath) -> FloatGraph:
         return graph
 
 
-def _check_sizes(path: FilePath) -> None:
-    """NumPy takes the memory that an array's header asks for before it reads any values."""
+def _declared_bytes(path: FilePath) -> int:
+    """The unpacked size. NumPy takes the memory that an array's header asks for, so none may ask for more."""
     with zipfile.ZipFile(path) as archive:
-        check_count("bytes", sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
             with archive.open(member) as file:
                 np.lib.format.read_magic(file)
                 shape, _, dtype = np.lib.format.read_array_header_1_0(file)
             if math.prod(shape) * dtype.itemsize > member.file_size:
                 raise InputError(_DAMAGED)
+        return sum(member.file_size for member in archive.infolist())
