@@ -3,9 +3,11 @@
 import json
 import math
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from fpga_models.network.layers.softmax import Softmax
 from fpga_models.network.layers.windows import Add, AveragePool, Concat, MaxPool
 from fpga_models.network.program import Layout
 from hwfault.importers.data import numpy_file
-from hwfault.importers.files import FilePath
+from hwfault.importers.files import MALFORMED, FilePath, reading
 from hwfault.importers.graph import FloatGraph, FloatLayer
 from hwfault.importers.limits import check_count
 from hwfault.importers.types import typed_network
@@ -28,6 +30,7 @@ from hwfault.importers.types import typed_network
 SUFFIX, NETWORK = ".hwf", "network"
 FORMAT_VERSION = 1
 _DAMAGED = "not a complete .hwf file; it may be truncated or of another format, so save the model again"
+_ZIP_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError, TokenError
 
 _KINDS = {
     kind.__name__: kind
@@ -61,8 +64,9 @@ def kind_of(path: FilePath) -> str:
     """What a model file holds. Only .hwf files hold anything but a network."""
     if Path(path).suffix.lower() != SUFFIX:
         return NETWORK
-    with numpy_file(path, _DAMAGED) as arrays:
+    with reading(path, _DAMAGED, *MALFORMED, *_ZIP_DAMAGE):
         _declared_bytes(path)
+    with numpy_file(path, _DAMAGED) as arrays:
         return str(versioned(arrays["header"].item())["kind"])
 
 

@@ -153,6 +153,14 @@ def test_a_damaged_hwf_is_refused_by_name(damage, saved_cnn):
     assert_refused_cheaply(saved_cnn, r"m\.hwf: ")
 
 
+@pytest.mark.parametrize("offset", [6, 8, 10], ids=["version", "encryption", "compression"])
+def test_an_hwf_with_a_damaged_directory(offset, saved_cnn):
+    content = bytearray(saved_cnn.read_bytes())
+    content[content.rindex(b"PK\1\2") + offset] = 0x81
+    saved_cnn.write_bytes(content)
+    assert_refused_cheaply(saved_cnn, "not a complete .hwf file")
+
+
 @pytest.mark.parametrize("member", ["header.npy", "0.weight.npy"])
 def test_an_hwf_array_that_declares_more_than_it_holds(member, saved_cnn):
     header = io.BytesIO()

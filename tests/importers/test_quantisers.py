@@ -90,6 +90,20 @@ def test_a_quantised_cnn_needs_no_precision_and_can_be_saved(dtype, make, tmp_pa
         assert np.array_equal(each.run(x).real, in_onnxruntime(onnx.load(path), x))
 
 
+@pytest.mark.parametrize(("dtype", "low", "high"), [(np.int8, -8, 7), (np.int8, -7, 7), (np.uint8, 0, 15)])
+def test_a_clip_between_quantize_and_dequantize_narrows_the_word(dtype, low, high, make):
+    def narrow(x, name, high=high):
+        clip, units = node("Clip", "_", dtype(low), dtype(high)), (0.5, dtype(0))
+        return node("QuantizeLinear", x, *units), clip, node("DequantizeLinear", "_", *units, name=name)
+
+    path = make(*narrow(X.T, "w"), *narrow("x", "data"), node("MatMul", "data", "w"))
+    network = hw.load(path)
+    assert np.array_equal(network.run(X).real, in_onnxruntime(onnx.load(path), X))
+    assert network.sites["y.weight"].format.width == network.sites["y.weight"].operand.width == 4
+    with pytest.raises(hw.InputError, match="are not those of a word"):
+        hw.load(make(*narrow("x", "data", high=5)))
+
+
 @pytest.mark.parametrize(
     ("refused", "message"),
     [

@@ -17,7 +17,7 @@ def test_any_network_comes_back_bit_for_bit(suffix, tmp_path):
     for seed in range(40):
         case, path = random_case(seed, tmp_path, "mixed", inputs=3), tmp_path / f"saved{seed}{suffix}"
         if suffix == ".onnx" and any(each["kind"] == "Piecewise" for each in case.layers):
-            with pytest.raises(hw.InputError, match="a PiecewiseSigmoid, is not part of one; save it as .hwf"):
+            with pytest.raises(hw.InputError, match=r"a PiecewiseSigmoid, is not part of one; save it as \.hwf"):
                 hw.save(case.network, path)
             continue
         hw.save(case.network, path)

@@ -31,6 +31,8 @@ def read_keras(path: FilePath, weights: FilePath | None = None) -> FloatGraph:
         layers = {each["config"]["name"]: each for each in config["layers"]}
         if len(layers) != len(config["layers"]):
             raise InputError("two of its layers have one name; rename one")
+        if not layers:
+            raise InputError("it has no layers; build the model before saving it")
         _refuse_unsupported(layers)
         with open_hdf5(source) as file:
             arrays = read_weights(file, [(name, each["class_name"]) for name, each in layers.items()])

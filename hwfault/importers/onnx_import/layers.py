@@ -24,7 +24,9 @@ def _data_side(node: Node) -> int:
 
 
 def _scaled(constant: Constant, factor: float) -> Constant:
-    if factor != 1 and constant.format:
+    if factor == 1:
+        return constant
+    if constant.format:
         raise InputError("it scales a quantised constant; fold that factor into the quantiser's scale")
     return constant._replace(values=constant.values * factor)
 

@@ -71,11 +71,33 @@ def _quantize(node: Node) -> Value:
 def _dequantize(node: Node) -> Value:
     if not isinstance(x := node.inputs[0], Coded):
         grid = _integer_grid(node, node.array(0).dtype)
+        if word := node.constant(0).format:
+            grid = Grid.of(grid.step, word.width, signed=word.signed)
         return grid.constant(node.array(0).astype(float) * grid.step)
     _check_zero_point(node)
     if (node.array(1) != x.step).any():
         raise InputError("its scale is not that of its QuantizeLinear; make them equal, and multiply afterwards")
     return x.reals
+
+
+def narrows(node: Node) -> bool:
+    """Whether it clips a quantiser's integers, which is how Brevitas exports a word of fewer than 8 bits."""
+    if node.operator != "Clip" or not node.has(0):
+        return False
+    x = node.inputs[0]
+    return isinstance(x, Coded) or (isinstance(x, Constant) and x.values.dtype in (np.int8, np.uint8))
+
+
+def narrowed(node: Node) -> Value:
+    """Those integers in the word that the limits describe."""
+    x, (low, high) = node.inputs[0], (int(node.array(position).item()) for position in (1, 2))
+    if high < 1 or (high + 1).bit_count() != 1 or low not in (0, -high, -high - 1):
+        raise InputError(f"its limits, {low} and {high}, are not those of a word; clip after the DequantizeLinear")
+    step = x.step if isinstance(x, Coded) else 1
+    grid = Grid.of(step, high.bit_length() + (low < 0), signed=low < 0, narrow=low == -high)
+    if isinstance(x, Coded):
+        return x._replace(reals=node.builder.quantiser(node.name, x.reals, grid))
+    return Constant(node.array(0).clip(low, high), grid.format)
 
 
 QONNX: dict[str, Callable[[Node], Value]] = {"Quant": _quant, "IntQuant": _quant, "BipolarQuant": _bipolar}

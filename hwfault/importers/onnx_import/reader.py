@@ -21,7 +21,7 @@ from hwfault.importers.limits import check_count, file_beside
 from hwfault.importers.onnx_import.constants import FOLDED, fold, is_constant
 from hwfault.importers.onnx_import.layers import LAYERS
 from hwfault.importers.onnx_import.node import Node, Value, array_of
-from hwfault.importers.onnx_import.quantising import LINEAR, QONNX, QONNX_DOMAINS
+from hwfault.importers.onnx_import.quantising import LINEAR, QONNX, QONNX_DOMAINS, narrowed, narrows
 from hwfault.importers.onnx_import.views import VIEWS, rearranged
 from hwfault.importers.quantisers import Constant
 
@@ -90,7 +90,7 @@ def _read_graph(graph: onnx.GraphProto, opset: int) -> FloatGraph:
                 raise InputError("it must have one output; export the model in inference mode")
             attributes = {each.name: _attribute(each) for each in proto.attribute}
             node = Node(name, proto.op_type, list(map(values.get, proto.input)), attributes, builder, opset, shape[0])
-            value = fold(node, proto, held) if is_constant(node) else _HANDLERS[node.operator](node)
+            value = _result(node, proto, held)
             check_count("intermediate values", held := held + _new_values(node, value))
         if isinstance(value, Tensor) and readers[proto.output[0]] > 1:
             value = replace(value, shared=True)
@@ -99,6 +99,12 @@ def _read_graph(graph: onnx.GraphProto, opset: int) -> FloatGraph:
     if not isinstance(output := values.get(graph.output[0].name), Tensor):
         raise InputError(f"the output {graph.output[0].name!r} is not the real result of a layer; export it as one")
     return builder.finish(output)
+
+
+def _result(node: Node, proto: onnx.NodeProto, held: int) -> Value:
+    if narrows(node):
+        return narrowed(node)
+    return fold(node, proto, held) if is_constant(node) else _HANDLERS[node.operator](node)
 
 
 def _new_values(node: Node, result: Value) -> int:
