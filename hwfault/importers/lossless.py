@@ -23,8 +23,13 @@ def lossless_roles(kind: type[Layer]) -> tuple[str, ...]:
     return ("result",) if issubclass(kind, BatchNorm | Add | Concat | ReLU | LeakyReLU) or kind is Clip else ()
 
 
-def lossless(layer: FloatLayer, role: str, sources: Sequence[Format], formats: Mapping[str, Any]) -> Format:
-    """The format of one role, from those of the layer's sources and parameters."""
+def lossless(
+    layer: FloatLayer, role: str, sources: Sequence[Format], formats: Mapping[str, Any], limit: Format | None = None
+) -> Format:
+    """The format of one role, from those of the layer's sources and parameters.
+
+    A word that grows gets no more bits than `limit`, and no more integer bits, as under hls4ml's `maximum`.
+    """
     kind, (x, *others) = layer.kind, map(_bits, sources)
     if role not in lossless_roles(kind):
         raise InputError("it cannot be 'auto'; give a format")
@@ -46,6 +51,9 @@ def lossless(layer: FloatLayer, role: str, sources: Sequence[Format], formats: M
     else:
         limits = (layer.structure.get(end) for end in ("low", "high"))
         bits = _union(x, *others, *(_holding(each) for each in limits if each))
+    if limit:
+        int_bits = min(bits[0], limit.int_bits)
+        bits = int_bits, min(bits[0] + bits[1], limit.width) - int_bits, bits[2]
     if (width := bits[0] + bits[1]) > 63 + bits[2]:
         raise InputError(f"a word that loses nothing would have {width} bits; give it, or one before it, a format")
     return Format(width, bits[0], bits[2])

@@ -1,11 +1,8 @@
 """Gives float layers their formats and settings: `types` first, then the file's, then the model-wide `precision`."""
 
 import dataclasses
-import json
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from fpga_models.arithmetic.format import Format, FormatLike
@@ -14,14 +11,14 @@ from fpga_models.network.graph import Network
 from fpga_models.network.inputs import INPUT, Input
 from fpga_models.network.layers.base import Layer
 from fpga_models.network.layers.pointwise import BatchNorm
-from hwfault.importers.files import FilePath, reading
+from hwfault.importers.files import FilePath
 from hwfault.importers.folding import folded, obstacle_to_folding
 from hwfault.importers.graph import FROM_THE_MODEL, FloatGraph, FloatLayer
+from hwfault.importers.hls4ml_config.translate import is_configuration, translated
 from hwfault.importers.lossless import AUTO, lossless
+from hwfault.importers.types_file import EXAMPLE, read_types
 
 Types: TypeAlias = Mapping[str, Mapping[str, Any]]
-
-_EXAMPLE = '{"fc1": {"weight": "ap_fixed<8,1>"}}'
 
 
 def typed_network(
@@ -36,7 +33,12 @@ def typed_network(
     """The network of a graph. The arguments are those of `load`."""
     with blame("precision"):
         model_wide = None if precision is None else Format.of(precision)
-    given, fallback = checked_types(types, graph.names), graph.fallback if model_wide is None else {}
+    given = _content(types)
+    if is_configuration(given, graph.names):
+        if model_wide is not None:
+            raise InputError("an hls4ml configuration has its own model-wide Precision; leave precision out")
+        graph, given = translated(graph, given, bias_last=bias_last)
+    given, fallback = _checked(given, graph.names), graph.fallback if model_wide is None else {}
 
     def settings(name: str) -> dict[str, Any]:
         return {**fallback.get(name, {}), **graph.types.get(name, {}), **given.get(name, {})}
@@ -72,14 +74,13 @@ def _folds(graph: FloatGraph, layer: FloatLayer, given: Mapping[str, Any], preci
 
 
 def checked_types(types: Types | FilePath | None, names: list[str]) -> Types:
-    """A user's types, or those of a JSON file. Refuses any that do not map these layers to mappings."""
-    if isinstance(types, str | PathLike):
-        with reading(types, f"not valid JSON; write it like {_EXAMPLE}", ValueError, RecursionError):
-            given = json.loads(Path(types).read_bytes(), object_pairs_hook=_without_repeats)
-    else:
-        given = {} if types is None else types
+    """A user's types, or those of a file. Refuses any that do not map these layers to mappings."""
+    return _checked(_content(types), names)
+
+
+def _checked(given: Any, names: list[str]) -> Types:
     if not isinstance(given, Mapping) or not all(isinstance(each, Mapping) for each in given.values()):
-        raise InputError(f"types must map each layer's name to its formats and settings, like {_EXAMPLE}")
+        raise InputError(f"types must map each layer's name to its formats and settings, like {EXAMPLE}")
     if unknown := [name for name in given if name not in names]:
         raise InputError(f"types names the layer {unknown[0]!r}, but the layers are {', '.join(map(repr, names))}")
     return given
@@ -130,7 +131,7 @@ def _arguments(
     return arguments
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
-        raise InputError(f"{repeated[0]!r} is given twice; keep one entry")
-    return dict(pairs)
+def _content(types: Types | FilePath | None) -> Any:
+    if isinstance(types, str | PathLike):
+        return read_types(types)
+    return {} if types is None else types
