@@ -9,6 +9,7 @@ from fpga_models.faults.sites import Effect, Site
 from fpga_models.memory.rule import RecallRule
 from fpga_models.network.graph import Network, Output
 from fpga_models.resources import Cost, cost
+from hwfault.campaigns.against import check_against
 from hwfault.campaigns.exhaustive import exhaustive
 from hwfault.campaigns.experiment import Running, Settings
 from hwfault.campaigns.monte_carlo import Sampling, monte_carlo
@@ -17,6 +18,7 @@ from hwfault.exporters.model import save
 from hwfault.faults.models import BitFlip, FaultModel, Noise, OpenCircuit, SignFlip, StuckAt0, StuckAt1, StuckNode
 from hwfault.importers.data import Dataset, load_data
 from hwfault.importers.model import load
+from hwfault.importers.tables import DataNote
 from hwfault.memory import theory as memory_theory
 from hwfault.memory.analysis import Study, analyse_memory
 from hwfault.memory.learn import grey_patches
@@ -27,6 +29,7 @@ from hwfault.memory.recall import Rates, Recall
 from hwfault.precision.ranges import Profile, profile
 from hwfault.precision.search import Goal, search_formats
 from hwfault.precision.sweep import Grid, sweep
+from hwfault.results.agreement import Agreement
 from hwfault.results.analysis import MemoryAnalysis
 from hwfault.results.comparison import Comparison
 from hwfault.results.exhaustive import ExhaustiveResult
@@ -42,11 +45,13 @@ from hwfault.training.settings import Training
 from hwfault.training.trainer import Trainer, fine_tune, train_mlp
 
 __all__ = [
+    "Agreement",
     "AssociativeMemory",
     "BitFlip",
     "Comparison",
     "Contest",
     "Cost",
+    "DataNote",
     "Dataset",
     "Effect",
     "ExhaustiveResult",
@@ -87,6 +92,7 @@ __all__ = [
     "Trainer",
     "Training",
     "analyse_memory",
+    "check_against",
     "compare_training",
     "cost",
     "exhaustive",

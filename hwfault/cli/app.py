@@ -1,4 +1,4 @@
-"""The entry point, and the exit statuses: 0 done, 2 bad input, 130 interrupted."""
+"""The entry point, and the exit statuses: 0 done, 1 a check was not met, 2 bad input, 130 interrupted."""
 
 import sys
 from collections.abc import Sequence

@@ -21,6 +21,7 @@ from hwfault.cli.options import (
     given,
     refuse,
 )
+from hwfault.cli.reading import Reading
 
 if TYPE_CHECKING:
     from hwfault.cli.recipe import Recipe
@@ -69,10 +70,14 @@ def campaign(
     scheduler: str | None = None,
     train: Annotated[Learning | None, Parameter(group="Training on each faulty device")] = None,
     train_data: Annotated[str | None, Parameter(name="--train.data", group="Training on each faulty device")] = None,
+    train_label_file: Annotated[
+        Path | None, Parameter(name="--train.label-file", group="Training on each faulty device")
+    ] = None,
     querying: Querying = Querying(),
     recalling: Recalling = Recalling(),
     formats: Formats = Formats(),
     decision: Decision = Decision(),
+    reading: Reading = Reading(),
     as_json: Json = False,
 ) -> None:
     """Find out what faults do to a network, its training, or a memory.
@@ -88,7 +93,8 @@ def campaign(
         worst: How many of an exhaustive campaign's worst faults to list. By default, 10.
         scheduler: The address of a Dask scheduler to run on.
         train_data: Each device first learns from this data, with its faults present: MODEL goes on training, or
-            without one, a new network is trained.
+            without one, a new network is trained. It is read with the same options as --data.
+        train_label_file: The --label-file of that data.
     """
     from hwfault.cli.recipe import Recipe
 
@@ -103,12 +109,14 @@ def campaign(
         fault = tuple(
             f"{each}{',' if ':' in each else ':'}transient" if "transient" not in each else each for each in fault
         )
-    if train_data is None and (train or model is None):
+    if train_data is None and (train or train_label_file or model is None):
         raise InputError("give a MODEL to run, or --train.data to train on each faulty device")
-    training = None if train_data is None else {"data": train_data, **vars(train or Learning())}
+    examples = {"data": train_data, "label_file": train_label_file}
+    training = None if train_data is None else examples | vars(train or Learning())
     recipe = Recipe(
         model=model,
         data=data,
+        reading=reading,
         formats=formats,
         decision=decision,
         fault=fault,

@@ -18,6 +18,7 @@ from hwfault.cli.options import (
     Workers,
     given,
 )
+from hwfault.cli.reading import Reading
 
 
 def compare(
@@ -37,6 +38,7 @@ def compare(
     task: Task = None,
     learning: Learnt = Learning(),
     formats: Formats = Formats(),
+    reading: Reading = Reading(),
     as_json: Json = False,
 ) -> None:
     """Compare plain training, tuned weight decay and fault injection, on held-out data under faults.
@@ -52,7 +54,6 @@ def compare(
         output: A folder for the results. The same command resumes what it holds.
     """
     from hwfault.cli.output import progress_display, show_result
-    from hwfault.importers.data import load_data
     from hwfault.training.comparison import Contest, run_comparison
 
     settings = {
@@ -68,5 +69,5 @@ def compare(
     }
     with progress_display("sets of trainings", "Training") as progress:
         contest = Contest(**given(settings), progress=progress)
-        result = run_comparison(*load_data(data), contest, learning.settings(model, formats, task))
+        result = run_comparison(*reading.load(data), contest, learning.settings(model, formats, task))
     show_result(result, as_json=as_json, folder=output)

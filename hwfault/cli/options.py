@@ -8,15 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 from fpga_models.errors import InputError
-
-if TYPE_CHECKING:
-    from fpga_models.network.graph import Network
-    from hwfault.importers.data import Dataset
-    from hwfault.importers.graph import FloatGraph
+from hwfault.cli.reading import Reading
 
 Several = Parameter(consume_multiple=True, allow_leading_hyphen=False)
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document instead of tables.")]
-_DATA = "An .npz (x, and optionally label or y), .npy or .csv file, or 'digits' or 'sinc'."
+_DATA = "An .npz or HDF5 file (x, and optionally label or y), an .npy, .csv or .dat file, or 'digits' or 'sinc'."
 Data = Annotated[str, Parameter(help=_DATA)]
 OptionalData = Annotated[str | None, Parameter(help=f"{_DATA} A memory needs none.")]
 Model = Annotated[Path, Parameter(help="An ONNX, QONNX, Keras (.h5, .json, .keras) or .hwf file.")]
@@ -48,8 +44,8 @@ class Formats:
     """How a model becomes fixed point.
 
     Attributes:
-        precision: The model-wide format, such as 'ap_fixed<16,6>'.
-        types: A JSON file of formats and settings by layer, which win over --precision.
+        precision: The model-wide format, such as 'ap_fixed<16,6>'. Without it, formats are chosen from the data.
+        types: A JSON file of formats and settings by layer, which win over --precision; or hls4ml's configuration.
         weights: A Keras model's file of weights, if it is not the one beside it.
         channels: Where the data has its channels, if its shape does not tell.
         bias_last: Add biases after the result cast, as hls4ml's ONNX front end does.
@@ -153,40 +149,3 @@ Task = Annotated[
     Literal["classify", "regress"] | None,
     Parameter(help="By default, classify if the targets are class numbers from 0 or one-hot rows."),
 ]
-
-
-def note_unused_precision(graph: "FloatGraph", formats: Formats) -> None:
-    """Says so if a model file leaves --precision nothing to set."""
-    if formats.precision is not None and graph.has_formats:
-        print(
-            "note: the model file gives every format, so --precision sets none; --types overrides them", file=sys.stderr
-        )
-
-
-def load_network(model: Path, formats: Formats) -> "Network":
-    """The network that the options describe."""
-    from hwfault.importers.model import read_model
-    from hwfault.importers.types import typed_network
-
-    note_unused_precision(graph := read_model(model, formats.weights), formats)
-    return typed_network(graph, **{key: value for key, value in vars(formats).items() if key != "weights"})
-
-
-def load_inputs(model: Path, data: str | None, formats: Formats, decision: Decision) -> tuple["Network", "Dataset"]:
-    """The network and the data that the options describe."""
-    from hwfault.campaigns.scoring import class_labels
-    from hwfault.importers.data import load_data
-
-    if data is None:
-        raise InputError("a network needs inputs to run; give them with --data")
-    network, dataset = load_network(model, formats), load_data(data)
-    if not decision.before_softmax:
-        return network, dataset
-    outputs = network.signals[network.output_name].size
-    if (
-        dataset.targets is not None
-        and dataset.targets.shape[1:] == (outputs,)
-        and class_labels(dataset.targets, outputs) is None
-    ):
-        dataset = dataset._replace(targets=None)  # They are targets for the softmax, and say nothing of its logits.
-    return network.before_softmax(), dataset

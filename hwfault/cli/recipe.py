@@ -10,7 +10,8 @@ from hwfault.campaigns.experiment import Experiment, Settings
 from hwfault.campaigns.stored_jobs import take_fields
 from hwfault.cli.memory.options import Querying, load_memory
 from hwfault.cli.options import Decision, Formats, Learning, load_inputs, refuse
-from hwfault.importers.data import BUILT_IN, Dataset, load_data
+from hwfault.cli.reading import Reading
+from hwfault.importers.data import BUILT_IN, Dataset
 from hwfault.importers.hwf import NETWORK, kind_of
 from hwfault.reports.fault_free import describe_run
 from hwfault.reports.training import describe_training
@@ -22,7 +23,7 @@ class Recipe:
 
     Attributes:
         first_row: Leaves out the data before it.
-        training: For a campaign over training runs, the `data` to learn from and the fields of `Learning`.
+        training: For a campaign over training runs, the `data` and `label_file` to learn from, and `Learning`'s fields.
         memory, seed: For a memory, the `Querying` and `Recalling` options that were given, and its queries' seed.
     """
 
@@ -32,6 +33,7 @@ class Recipe:
     decision: Decision
     fault: tuple[str, ...]
     sites: list[str] | None
+    reading: Reading = dataclasses.field(default_factory=Reading)
     first_row: int = 0
     training: dict[str, Any] | None = None
     memory: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -57,6 +59,7 @@ class Recipe:
             raise InputError("this campaign was run from Python, so its files are unknown; replay it from Python too")
         parts = {
             "model": fields["model"] and Path(fields["model"]),
+            "reading": Reading(**fields.get("reading", {})),
             "formats": Formats(**fields["formats"]),
             "decision": Decision(**fields["decision"]),
         }
@@ -68,7 +71,7 @@ class Recipe:
             return self._load_memory(self.model)
         refuse(self.memory, "is for a memory, and this is a network")
         if self.model and self.training is None:
-            return *load_inputs(self.model, self.data, self.formats, self.decision), {}
+            return *load_inputs(self.model, self.data, self.reading, self.formats, self.decision), {}
         if self.data is None or self.training is None:
             raise InputError("each trained device needs inputs to run; give them with --data")
         from hwfault.training.trainer import Trainer
@@ -76,10 +79,12 @@ class Recipe:
         if self.decision.before_softmax:
             raise InputError("training needs the softmax, so --before-softmax cannot go with --train.data")
         options = dict(self.training)
-        examples = load_data(options.pop("data"))
+        examples = dataclasses.replace(self.reading, label_file=options.pop("label_file", None)).load(
+            options.pop("data")
+        )
         settings = Learning(**options).settings(self.model, self.formats, self.decision.task)
         trainer = Trainer(*examples, **settings)
-        return trainer, load_data(self.data), {"training": describe_training(trainer)}
+        return trainer, self.reading.load(self.data), {"training": describe_training(trainer)}
 
     def _load_memory(self, path: Path) -> tuple[Any, Dataset, dict[str, Any]]:
         formats, options = dict(vars(self.formats)), dict(self.memory)
@@ -89,7 +94,7 @@ class Recipe:
             raise InputError("a non-linear memory has no fixed-point datapath for faults to strike")
         querying = Querying(**take_fields(Querying, options))
         memory = memory.with_settings(**options)  # type: ignore[attr-defined]
-        queries, rule = querying.make(memory, self.data, self.seed), memory.rule
+        queries, rule = querying.make(memory, self.data, self.reading, self.seed), memory.rule
         if queries.stored is None:
             raise InputError(
                 "a campaign needs each query's stored pattern; give them as y, or add noise with --epsilon"
@@ -107,4 +112,6 @@ class Recipe:
             fields["formats"][key] = fields["formats"][key] and str(Path(fields["formats"][key]).resolve())
         for part in filter(None, (fields, fields["training"])):
             part["data"] = part["data"] if part["data"] in (None, *BUILT_IN) else str(Path(part["data"]).resolve())
+        for part in filter(None, (fields["reading"], fields["training"])):
+            part["label_file"] = part.get("label_file") and str(Path(part["label_file"]).resolve())
         return fields | {"model": self.model and str(self.model.resolve())}

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from hwfault.cli.options import At, Folder, Json
+from hwfault.cli.options import At, Folder, Json, given
+from hwfault.cli.reading import Reading
 
 
 def replay(
@@ -19,6 +20,7 @@ def replay(
     input: int | None = None,
     model: Path | None = None,
     data: str | None = None,
+    reading: Reading = Reading(),
     as_json: Json = False,
 ) -> None:
     """Run one trial or fault of a stored campaign alone, and explain it.
@@ -28,7 +30,7 @@ def replay(
         dose: The trial's rate or count, if the campaign has several.
         input: The input to explain, from 0. By default, the one that is harmed most.
         model: Where the model is, if it has moved.
-        data: Where the data is, if it has moved.
+        data: Where the data is, if it has moved. It is read as it was then, unless options say otherwise.
     """
     from fpga_models.errors import InputError
     from hwfault.campaigns.exhaustive import describe_exhaustive
@@ -49,7 +51,9 @@ def replay(
     if trial is not None and not stored.sampling:
         raise InputError("an exhaustive campaign has no trials; name one of its faults with --at")
     recipe = Recipe.from_json(stored.origin)
-    experiment, _ = dataclasses.replace(recipe, model=model or recipe.model, data=data or recipe.data).experiment()
+    reading = dataclasses.replace(recipe.reading, **given(reading))
+    moved = dataclasses.replace(recipe, model=model or recipe.model, data=data or recipe.data, reading=reading)
+    experiment, _ = moved.experiment()
     if sampling := stored.sampling:
         rebuilt, plan = plan_trials(
             experiment, Sampling(seed=sampling["seed"], **{sampling["dose_kind"]: sampling["doses"]})

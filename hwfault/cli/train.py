@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from hwfault.cli.options import Data, Formats, Json, Learning, Learnt, OptionalModel, Overwrite, Task
+from hwfault.cli.reading import Reading
 
 
 def train(
@@ -20,6 +21,7 @@ def train(
     task: Task = None,
     learning: Learnt = Learning(),
     formats: Formats = Formats(),
+    reading: Reading = Reading(),
     as_json: Json = False,
 ) -> None:
     """Train a network that tolerates faults, or go on training MODEL, in float or in fixed point.
@@ -31,7 +33,6 @@ def train(
     from hwfault.cli.options import note_unused_precision
     from hwfault.cli.output import progress_display, show
     from hwfault.exporters.model import check_model_file
-    from hwfault.importers.data import load_data
     from hwfault.importers.model import read_model
     from hwfault.reports.export import save_picture
     from hwfault.reports.training import training_report
@@ -42,7 +43,7 @@ def train(
         note_unused_precision(read_model(model), formats)
     with progress_display("steps", "Training") as progress:
         settings = learning.settings(model, formats, task)
-        trainer = Trainer(*load_data(data), **settings, checkpoints=output and output.parent, progress=progress)
+        trainer = Trainer(*reading.load(data), **settings, checkpoints=output and output.parent, progress=progress)
         place = output and check_model_file(trainer.graph, output, overwrite=overwrite)
         plot = plot or (output and output.with_name(f"{output.name}.png"))
         picture = plot and check_output_file(plot, ".png", overwrite=overwrite)

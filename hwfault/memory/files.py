@@ -11,9 +11,9 @@ from fpga_models.arithmetic.format import FormatLike
 from fpga_models.arithmetic.quantize import real_array
 from fpga_models.errors import InputError, blame, one_of, real_number, whole_number
 from fpga_models.memory.rule import RecallRule
-from hwfault.importers.data import numpy_file
 from hwfault.importers.files import FilePath
 from hwfault.importers.hwf import open_archive, write_archive
+from hwfault.importers.numpy_files import numpy_file
 from hwfault.importers.types import Types
 from hwfault.memory.design import checked_design
 from hwfault.memory.formats import merged_types

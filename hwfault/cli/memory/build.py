@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from hwfault.cli.memory.options import MemoryFile, Precision, Recalling, TypesFile
 from hwfault.cli.options import Json, Overwrite, given, refuse
+from hwfault.cli.reading import Reading
 
 
 @Parameter(name="*", group="A generated memory")
@@ -48,6 +49,7 @@ def build(
     overwrite: Overwrite = False,
     shape: Shape = Shape(),
     recalling: Recalling = Recalling(),
+    reading: Reading = Reading(),
     as_json: Json = False,
 ) -> None:
     """Generate a memory with exact integer constraints, or make one from your own constraints.
@@ -58,19 +60,22 @@ def build(
         margin: Instead, the sum below which such a constraint counts as satisfied.
         levels: The number of values of a symbol. By default, 8.
     """
-    from hwfault.importers.data import load_data
     from hwfault.memory.files import read_clusters
     from hwfault.memory.model import AssociativeMemory
     from hwfault.results.folder import check_output_file
 
     check_output_file(output, ".hwf", overwrite=overwrite)
     settings = given({"levels": levels, "precision": precision, "types": types}) | given(recalling)
+    if data is None:
+        reading.refuse_without_data()
     if source is None:
         refuse({"data": data, "margin": margin}, "belongs to your own constraints; give them with --from")
         memory = AssociativeMemory.generate(**given(shape), **settings)
     else:
         refuse(shape, "shapes a generated memory, so it cannot go with --from")
-        memory = read_clusters(source, **given({"margin": margin, "patterns": data and load_data(data).x}), **settings)
+        memory = read_clusters(
+            source, **given({"margin": margin, "patterns": data and reading.load(data).x}), **settings
+        )
     save_and_show(memory, output, overwrite=overwrite, as_json=as_json)
 
 

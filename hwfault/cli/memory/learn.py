@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from hwfault.cli.memory.build import save_and_show
 from hwfault.cli.memory.options import MemoryFile, Precision, Recalling, TypesFile
 from hwfault.cli.options import Json, Overwrite, Workers, given, refuse
+from hwfault.cli.reading import Reading
 
 
 @Parameter(name="*", group="A non-linear memory")
@@ -46,6 +47,7 @@ def learn(
     workers: Workers = None,
     curved: Curved = Curved(),
     recalling: Recalling = Recalling(),
+    reading: Reading = Reading(),
     as_json: Json = False,
 ) -> None:
     """Learn a memory from your own patterns, or from the 8x8 patches of images.
@@ -60,13 +62,12 @@ def learn(
         nonlinear: Learn non-linear minor components of real patterns instead. --precision is then of hidden units.
     """
     from hwfault.cli.output import progress_display
-    from hwfault.importers.data import load_data
     from hwfault.memory.model import AssociativeMemory
     from hwfault.memory.nonlinear import NonlinearMemory
     from hwfault.results.folder import check_output_file
 
     check_output_file(output, ".hwf", overwrite=overwrite)
-    (x, targets), common = load_data(data), given({"constraints": constraints, "seed": seed})
+    (x, targets), common = reading.load(data), given({"constraints": constraints, "seed": seed})
     clustering = given({"cluster_size": cluster_size, "layers": layers, "workers": workers})
     linear = given({"levels": levels, "types": types}) | given(recalling)
     if not nonlinear:

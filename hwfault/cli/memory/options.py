@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from fpga_models.errors import InputError
 from hwfault.cli.options import given
+from hwfault.cli.reading import Reading
 
 if TYPE_CHECKING:
     from hwfault.memory.queries import Queries
@@ -87,16 +88,16 @@ class Querying:
     errors: int | None = None
     startup: bool = False
 
-    def make(self, memory: Any, data: str | None, seed: int) -> "Queries":
+    def make(self, memory: Any, data: str | None, reading: Reading, seed: int) -> "Queries":
         """The queries that the options describe. Their `stored` is None if the data does not say."""
-        from hwfault.importers.data import load_data
         from hwfault.memory.queries import Queries
 
         noise = given(self)
         count = noise.pop("queries", None)
         if data is None:
+            reading.refuse_without_data()
             return memory.queries(200 if count is None else count, seed=seed, **noise)  # type: ignore[no-any-return]
-        x, stored = load_data(data)
+        x, stored = reading.load(data)
         if count is not None or (noise and stored is not None):
             raise InputError("--data gives the queries already; leave out --queries, and if it has y, the noise too")
         return memory.queries(stored=x, seed=seed, **noise) if noise else Queries(x, stored, seed)  # type: ignore[arg-type]

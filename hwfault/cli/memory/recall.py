@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from hwfault.cli.memory.options import Memory, Precision, Querying, Recalling, TypesFile, load_memory
 from hwfault.cli.options import At, Json, Overwrite, Workers, given, refuse
+from hwfault.cli.reading import Reading
 
 
 def recall(
@@ -24,6 +25,7 @@ def recall(
     workers: Workers = None,
     querying: Querying = Querying(),
     recalling: Recalling = Recalling(),
+    reading: Reading = Reading(),
     as_json: Json = False,
 ) -> None:
     """Recall noisy patterns, and give the error rates.
@@ -53,7 +55,7 @@ def recall(
         unused = given(recalling) | {"at": at, "workers": workers, "startup": querying.startup}
         options = given({"rounds": unused.pop("rounds", None)})
         refuse(unused, "has no meaning for a non-linear memory")
-    queries = querying.make(model, data, seed)
+    queries = querying.make(model, data, reading, seed)
     with progress_display("queries", "Recalling") as progress:
         result = model.recall(queries, progress=progress, **options)
     description = model.summary()

@@ -1,0 +1,74 @@
+"""From the options to a network and its data."""
+
+import dataclasses
+import sys
+from pathlib import Path
+from typing import Any
+
+from fpga_models.errors import InputError
+from fpga_models.network.graph import Network
+from hwfault.campaigns.scoring import class_labels
+from hwfault.cli.options import Decision, Formats
+from hwfault.cli.reading import Reading
+from hwfault.importers.data import Dataset
+from hwfault.importers.graph import FloatGraph
+from hwfault.importers.model import network_for, read_model
+from hwfault.precision.fitting import OpenModel
+
+
+def note_unused_precision(graph: FloatGraph, formats: Formats) -> None:
+    """Says so if a model file leaves --precision nothing to set."""
+    if formats.precision is not None and graph.has_formats:
+        print(
+            "note: the model file gives every format, so --precision sets none; --types overrides them", file=sys.stderr
+        )
+
+
+def load_network(model: Path, formats: Formats, x: Any = None) -> Network:
+    """The network that the options describe. Formats that had to be chosen from the inputs `x` are shown."""
+    note_unused_precision(graph := read_model(model, formats.weights), formats)
+    network, chosen = network_for(graph, formats.precision, formats.types, x, **_options(formats))
+    if chosen:
+        print("note: with no --precision, the formats were chosen to hold this data:", file=sys.stderr)
+        for name, given in FloatGraph.of(network).annotations()["types"].items():
+            print(f"  {name}: {', '.join(f'{role} {each}' for role, each in given.items())}", file=sys.stderr)
+    return network
+
+
+def load_inputs(
+    model: Path, data: str | None, reading: Reading, formats: Formats, decision: Decision
+) -> tuple[Network, Dataset]:
+    """The network and the data that the options describe."""
+    dataset = _dataset(data, reading)
+    network = load_network(model, formats, dataset.x)
+    return (network.before_softmax(), _for_logits(dataset, network)) if decision.before_softmax else (network, dataset)
+
+
+def load_open_model(
+    model: Path, data: str | None, reading: Reading, formats: Formats, decision: Decision
+) -> tuple[OpenModel, Dataset]:
+    """Likewise, with the formats still to be chosen."""
+    dataset, options = _dataset(data, reading), _options(formats)
+    whole = OpenModel.reopened(read_model(model, formats.weights), dataset.x, types=formats.types, **options)
+    if not decision.before_softmax:
+        return whole, dataset
+    dataset = _for_logits(dataset, whole.floats.before_softmax())
+    shorter = dataclasses.replace(whole.graph, layers=whole.graph.layers[:-1])
+    return OpenModel(shorter, dataset.x, formats.types, **options), dataset
+
+
+def _options(formats: Formats) -> dict[str, Any]:
+    return {name: getattr(formats, name) for name in ("bias_last", "allow_input_overflow", "channels")}
+
+
+def _dataset(data: str | None, reading: Reading) -> Dataset:
+    if data is None:
+        raise InputError("a network needs inputs to run; give them with --data")
+    return reading.load(data)
+
+
+def _for_logits(dataset: Dataset, network: Network) -> Dataset:
+    """Target values for a softmax say nothing of its logits, so only labels stay."""
+    targets, outputs = dataset.targets, network.signals[network.output_name].size
+    values = targets is not None and targets.shape[1:] == (outputs,) and class_labels(targets, outputs) is None
+    return dataset._replace(targets=None) if values else dataset
