@@ -15,9 +15,12 @@ from hwfault.cli.memory.analyse import analyse
 from hwfault.cli.memory.build import build
 from hwfault.cli.memory.learn import learn
 from hwfault.cli.memory.recall import recall
+from hwfault.cli.profile import profile
 from hwfault.cli.replay import replay
 from hwfault.cli.run import run
+from hwfault.cli.search import search
 from hwfault.cli.show import show
+from hwfault.cli.sweep import sweep
 from hwfault.cli.train import train
 
 app = App(
@@ -27,7 +30,7 @@ app = App(
     version=hwfault.__version__,
     default_parameter=Parameter(negative=()),
 )
-for command in (demo, inspect, run, campaign, train, compare, show, replay):
+for command in (demo, inspect, run, campaign, profile, sweep, search, train, compare, show, replay):
     app.command(command)
 memory = app.command(
     App(name="memory", help="Build, learn, recall from and analyse a noisy-neuron associative memory.")

@@ -96,7 +96,7 @@ def campaign(
             without one, a new network is trained. It is read with the same options as --data.
         train_label_file: The --label-file of that data.
     """
-    from hwfault.cli.recipe import Recipe
+    from hwfault.cli.recipe import Recipe, training_options
 
     if exhaustive:
         refuse(
@@ -109,10 +109,6 @@ def campaign(
         fault = tuple(
             f"{each}{',' if ':' in each else ':'}transient" if "transient" not in each else each for each in fault
         )
-    if train_data is None and (train or train_label_file or model is None):
-        raise InputError("give a MODEL to run, or --train.data to train on each faulty device")
-    examples = {"data": train_data, "label_file": train_label_file}
-    training = None if train_data is None else examples | vars(train or Learning())
     recipe = Recipe(
         model=model,
         data=data,
@@ -121,7 +117,7 @@ def campaign(
         decision=decision,
         fault=fault,
         sites=sites,
-        training=training,
+        training=training_options(model, train, train_data, train_label_file),
         memory=given(querying) | given(recalling),
         seed=sampling.seed or 0,
     )

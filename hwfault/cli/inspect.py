@@ -1,12 +1,13 @@
 """`hwfault inspect`."""
 
-from hwfault.cli.options import Family, Formats, Json, Model, load_network, refuse
+from hwfault.cli.options import Family, Formats, Json, Model, refuse
 
 
 def inspect(
     model: Model, /, *, family: Family = "ultrascale", formats: Formats = Formats(), as_json: Json = False
 ) -> None:
     """Show a model's layers, formats, fault sites, bit counts and cost, without running it."""
+    from hwfault.cli.loading import load_network
     from hwfault.cli.memory.options import load_memory
     from hwfault.cli.output import show
     from hwfault.importers.hwf import NETWORK, kind_of

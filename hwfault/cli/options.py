@@ -1,14 +1,12 @@
 """Options that several commands share."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from fpga_models.errors import InputError
-from hwfault.cli.reading import Reading
 
 Several = Parameter(consume_multiple=True, allow_leading_hyphen=False)
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document instead of tables.")]

@@ -8,8 +8,9 @@ from fpga_models.errors import InputError
 from fpga_models.faults.protocol import Stepped
 from hwfault.campaigns.experiment import Experiment, Settings
 from hwfault.campaigns.stored_jobs import take_fields
+from hwfault.cli.loading import load_inputs
 from hwfault.cli.memory.options import Querying, load_memory
-from hwfault.cli.options import Decision, Formats, Learning, load_inputs, refuse
+from hwfault.cli.options import Decision, Formats, Learning, refuse
 from hwfault.cli.reading import Reading
 from hwfault.importers.data import BUILT_IN, Dataset
 from hwfault.importers.hwf import NETWORK, kind_of
@@ -41,7 +42,7 @@ class Recipe:
 
     def experiment(self, **running: Any) -> tuple[Experiment, Settings]:
         """Loads the files, and runs the hardware with no fault."""
-        hardware, data, notes = self._load()
+        hardware, data, notes = self.load()
         if self.first_row:
             data = Dataset(*(each[self.first_row :] for each in data if each is not None))
         settings = Settings(
@@ -65,7 +66,7 @@ class Recipe:
         }
         return cls(**fields | parts)
 
-    def _load(self) -> tuple[Any, Dataset, dict[str, Any]]:
+    def load(self) -> tuple[Any, Dataset, dict[str, Any]]:
         """The hardware, its data, and unless it is a network, what results say of it."""
         if self.model and self.training is None and kind_of(self.model) != NETWORK:
             return self._load_memory(self.model)
@@ -115,3 +116,12 @@ class Recipe:
         for part in filter(None, (fields["reading"], fields["training"])):
             part["label_file"] = part.get("label_file") and str(Path(part["label_file"]).resolve())
         return fields | {"model": self.model and str(self.model.resolve())}
+
+
+def training_options(
+    model: Path | None, train: Learning | None, data: str | None, label_file: Path | None
+) -> dict[str, Any] | None:
+    """A recipe's `training`, from the options that start with --train."""
+    if data is None and (train or label_file or model is None):
+        raise InputError("give a MODEL to run, or --train.data to train on each faulty device")
+    return None if data is None else {"data": data, "label_file": label_file} | vars(train or Learning())

@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from hwfault.cli.memory.recall import recall
-from hwfault.cli.options import At, Decision, Formats, Json, Model, OptionalData, Overwrite, load_inputs, refuse
+from hwfault.cli.options import At, Decision, Formats, Json, Model, OptionalData, Overwrite, refuse
 from hwfault.cli.reading import Reading
 
 
@@ -38,6 +38,7 @@ def run(
     from hwfault.campaigns.against import check_against
     from hwfault.campaigns.experiment import Judge, Settings
     from hwfault.campaigns.replay import replay_listed
+    from hwfault.cli.loading import load_inputs
     from hwfault.cli.output import show
     from hwfault.faults.spelling import listed_faults
     from hwfault.importers.hwf import NETWORK, kind_of

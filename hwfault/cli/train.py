@@ -30,6 +30,7 @@ def train(
         output: A .hwf or .onnx file for the network. The same command resumes an unfinished training.
         plot: A .png file for the course of the training. By default, beside the output.
     """
+    from hwfault.cli.loading import note_unused_precision
     from hwfault.cli.options import note_unused_precision
     from hwfault.cli.output import progress_display, show
     from hwfault.exporters.model import check_model_file

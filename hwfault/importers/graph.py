@@ -51,6 +51,8 @@ class FloatGraph:
         classifies: See `Network`.
         input_layout: Unless the input is flat.
         input_name: What the model file calls it.
+        unlike_hls4ml: By layer, what the file says that hls4ml's own reader would compute differently.
+        reshapes: The names of the file's Reshape layers.
         clips_input: The input's format is that of the model's own quantiser, which clips by design.
     """
 
@@ -62,6 +64,8 @@ class FloatGraph:
     input_layout: Layout | None = None
     input_name: str | None = None
     clips_input: bool = False
+    unlike_hls4ml: dict[str, str] = field(default_factory=dict)
+    reshapes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, network: Network) -> "FloatGraph":

@@ -31,7 +31,8 @@ def load(
     Args:
         precision: The model-wide format, for every input, parameter, accumulator and result that neither the file nor
             `types` gives one.
-        types: Formats and settings by layer name, or the path of a JSON file of them. The input layer is "input".
+        types: Formats and settings by layer name, or the path of a JSON file of them; or hls4ml's configuration.
+            The input layer is "input".
         data: Inputs. With no `precision` and no `types`, the formats that the file lacks are chosen to hold them.
         weights: A Keras model's file of weights, if it is not the one beside it.
         bias_last: Add each dense layer's bias after its result cast, as hls4ml's ONNX front end does.

@@ -22,6 +22,9 @@ from hwfault.importers.lossless import AUTO
 
 def check_front_end(graph: FloatGraph, settings: Settings) -> None:
     """The model as a whole."""
+    streamed = dict.fromkeys(graph.reshapes * settings.streams, "casts its words under io_stream")
+    for name, reason in (graph.unlike_hls4ml | streamed).items():
+        raise InputError(f"layer {name!r}: hls4ml {reason}, which is not modelled; give types by layer instead")
     if any(graph.types.get(each.name, {}).get("result", AUTO) != AUTO for each in graph.layers if each.reals):
         raise InputError("the model file has its own formats; use the model that hls4ml was given")
     if settings.front_end == PYTORCH:

@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fpga_models.errors import InputError
 from fpga_models.network.inputs import INPUT
 from hwfault.importers.builder import Builder, handling
@@ -67,7 +69,19 @@ def _read_layers(config: dict[str, Any], layers: dict[str, Any], weights: dict[s
         tensors[name] = replace(tensor, shared=tensor.shared or readers[name] > 1)
     graph = builder.finish(tensors[outputs[0]])
     graph.input_name = start or None
+    graph.unlike_hls4ml = {name: reason for name in computed if (reason := _unlike_hls4ml(layers[name]))}
+    graph.reshapes = [name for name in computed if layers[name]["class_name"] == "Reshape"]
     return graph
+
+
+def _unlike_hls4ml(layer: dict[str, Any]) -> str | None:
+    kind, config = layer["class_name"], layer["config"]
+    if np.max(config.get("dilation_rate") or 1) > 1:
+        return "ignores its dilation_rate"
+    if kind == "ReLU" and config.get("negative_slope"):
+        return "ignores its negative_slope"
+    casts = kind == "Permute" or (kind == "Activation" and config["activation"] == "linear")
+    return "makes it a layer with a cast of its own" if casts else None
 
 
 def _sources(name: str, layer: dict[str, Any]) -> list[str]:
