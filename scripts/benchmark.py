@@ -314,6 +314,30 @@ def measure_lenet() -> list[Row]:
     ]
 
 
+def measure_sweep() -> list[Row]:
+    load = WORKLOADS["J"]
+    network, x, peer = load.network(), load.activation.real(load.drawn[0]), peers.NumpyExact(load)
+    grid: dict[str, Any] = {"bits": range(7, 17), "int_bits": range(3, 8), "rounding": ["TRN", "RND"]}
+    grid["overflow"] = ["WRAP", "SAT"]
+    rows: list[Row] = []
+    for name, modes in ("truncating and wrapping", {"rounding": "TRN", "overflow": "WRAP"}), ("all modes", {}):
+        job = functools.partial(hw.sweep, network, x, **grid | modes, trials=0, task="classify", workers=1)
+        count = len(job().points)
+        ours, theirs = best_times(job, peer.infer, seconds=0, least_rounds=2)
+        figures = f"{1e3 * ours / count:.3g} ms", f"{theirs * count / ours:.3g}x numpy-exact"
+        rows.append((f"a fault-free point of a sweep, {name}", *figures))
+    with tempfile.TemporaryDirectory() as folder:
+        hw.save(network, f"{folder}/j.hwf")
+        np.save(f"{folder}/x.npy", x)
+        command = [sys.executable, "-m", "hwfault", "sweep", f"{folder}/j.hwf", "--data", f"{folder}/x.npy"]
+        command += [str(each) for key, values in grid.items() for each in (f"--{key.replace('_', '-')}", *values)]
+        command += ["--task", "classify", "-o", f"{folder}/out", "--overwrite"]
+        for name, trials in ("with no faults", ["--trials", "0"]), ("with 100 single flips each", []):
+            run = functools.partial(subprocess.run, command + trials, check=True, capture_output=True)
+            rows.append((f"200 points from the command line, {name}", f"{timed(run)[0]:.3g} s", ""))
+    return rows
+
+
 def measure_public_models(folder: Path) -> list[Row]:
     rng, encoder = np.random.default_rng(0), hw.load(folder / "keras/encoder_8x8_c8_S2_tele_qK_6bit.json")
     charges = rng.dirichlet(np.full(64, 0.3), 20_000)  # as in a detector module, each input's charges add up to 1
@@ -351,6 +375,7 @@ def main(
     *workloads: str,
     hls4ml: bool = False,
     trials: bool = False,
+    sweep: bool = False,
     cnn: bool = False,
     models: Path | None = None,
     train: bool = False,
@@ -366,6 +391,7 @@ def main(
         workloads: J, M, deep, wide, 4-bit, 24-bit or saturating. By default, all; `none` leaves them out.
         hls4ml: Add hls4ml's C simulation, which needs the `peers` dependency group and g++.
         trials: Add Monte Carlo campaigns.
+        sweep: Add a sweep of J over 200 formats.
         cnn: Add workload C, a LeNet-5.
         models: A folder with the public ECON-T encoder and ResNet-8, to time campaigns on.
         train: Add the trainer, which needs the `peers` group too.
@@ -385,6 +411,7 @@ def main(
         ]
         parts += [("M", measure_scaling, ())] * scale + [("training", measure_training, ())] * train
         parts += [("C", measure_lenet, ())] * cnn + [("public", measure_public_models, (models,))] * bool(models)
+        parts += [("J", measure_sweep, ())] * sweep
         parts += [("memory", measure_memory, (learned, memory_peer))] * memory
         for name, job, arguments in parts:
             for row in pool.apply(job, arguments):

@@ -13,7 +13,7 @@ from fpga_models.arithmetic.cast import Span
 from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.errors import InputError, blame, whole_number
 from fpga_models.faults.criteria import Argmax, Criterion, Rule, Threshold
-from fpga_models.faults.protocol import Shortcut, pieces, run_cost
+from fpga_models.faults.protocol import Shortcut, run_cost
 from fpga_models.faults.sets import Faults, one_set
 from fpga_models.faults.sites import Site, Target
 from fpga_models.network.events import MOST_LAYERS, MOST_WORDS
@@ -150,10 +150,9 @@ class Network:
 
     def trace_float(self, x: Any) -> Iterator[dict[str, Reals]]:
         """For some inputs at a time, the float model's values after each layer."""
-        reals = self.input.check_reals(x)
         at_once = min(_FLOAT_INPUTS_AT_ONCE, _FLOAT_PRODUCTS_AT_ONCE // run_cost(self) + 1)
-        for part in pieces(len(reals), at_once):
-            values: dict[str, Reals] = {INPUT: reals[part.start : part.stop].astype(np.float64)}
+        for reals in self.input.reals_in_pieces(x, at_once):
+            values: dict[str, Reals] = {INPUT: reals.astype(np.float64)}
             for name, layer in self.layers.items():
                 values[name] = layer.run_float(np.hstack([values[source] for source in layer.sources]))
             yield values

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,10 +55,9 @@ class Input:
 
     def encode(self, x: Any) -> Quantized:
         """The codes of real inputs, a row per input. A large array, such as a mapped file, is read piece by piece."""
-        shape: tuple[int, ...] = getattr(x, "shape", ())
-        if is_fxp(x) or len(shape) < 2 or math.prod(shape) <= _VALUES_AT_ONCE:
+        if not _is_large(x):
             return self._encode(x)
-        codes, overflows = np.zeros(0, np.int64), 0
+        shape, codes, overflows = x.shape, np.zeros(0, np.int64), 0
         for part in pieces(shape[0], _VALUES_AT_ONCE // math.prod(shape[1:]) or 1):
             with blame(f"rows {part.start} to {part.stop - 1}"):
                 piece = self._encode(x[part.start : part.stop])
@@ -88,6 +87,13 @@ class Input:
             reals = real_array(x)
             finite_range(reals)
             return self._rows(reals)
+
+    def reals_in_pieces(self, x: Any, rows: int) -> Iterator[NDArray[Any]]:
+        """What `check_reals` gives, so many rows at a time."""
+        reals = x if (large := _is_large(x)) else self.check_reals(x)
+        for part in pieces(len(reals), rows):
+            piece = reals[part.start : part.stop]
+            yield self.check_reals(piece) if large else piece
 
     def check_codes(self, codes: ArrayLike) -> NDArray[Any]:
         """Input codes, a row per input. They are in the model's own order, as `encode` gives them."""
@@ -139,6 +145,11 @@ class Input:
             order = f" with its channels {self.channels}" if self.channels else ""
             raise InputError(f"shape {shape}{order} does not fit the model's input {own}; arrange it as in training")
         return swapped and mixed
+
+
+def _is_large(x: Any) -> bool:
+    shape = getattr(x, "shape", ())
+    return not is_fxp(x) and len(shape) > 1 and math.prod(shape) > _VALUES_AT_ONCE
 
 
 def _long_axes(shape: Sequence[int]) -> tuple[int, ...]:

@@ -41,7 +41,7 @@ def check_against(network: Network, x: Any, path: FilePath, *, faults: Iterable[
     for each in recorded:
         with blame(str(path) if str(path).endswith(each.source) else f"{path}: {each.source}"):
             fmt = network.signals[each.layer].format
-            results.append(_compare(each, layers[each.layer], fmt, *_layout(network, each.layer)))
+            results.append(_compare(each, layers[each.layer], fmt, *network.layouts[each.layer]))
     differences = (difference for _, difference in results if difference)
     return Agreement(
         file=str(path),
@@ -62,11 +62,6 @@ def channels_last_places(shape: tuple[int, ...], *, channels_first: bool) -> NDA
     """
     places = np.arange(math.prod(shape))
     return np.moveaxis(places.reshape(*shape[1:], shape[0]), -1, 0).ravel() if channels_first else places
-
-
-def _layout(network: Network, name: str) -> tuple[tuple[int, ...], bool]:
-    """The shape of a layer's result for one input, and whether its channels come first."""
-    return (network.signals[name].size,), False
 
 
 def _compare(

@@ -59,8 +59,9 @@ def search(
     goal = Goal(require=require, rate=rate, trials=trials, minimise=cost, held_out=held_out, seed=seed)
     with progress_display("words", "Searching") as progress:
         network, dataset = load_open_model(model, data, reading, formats, decision)
-        judging = decision.settings() | {"targets": dataset.targets}
-        settings = Settings(fault=fault, sites=sites, workers=workers, progress=progress, **judging)
+        settings = Settings(
+            fault=fault, sites=sites, workers=workers, progress=progress, targets=dataset.targets, **decision.settings()
+        )
         result = run_search(network, dataset.x, goal, settings)
     summary = result.summary()
     show(summary, search_report(summary), as_json=as_json)

@@ -31,7 +31,6 @@ def train(
         plot: A .png file for the course of the training. By default, beside the output.
     """
     from hwfault.cli.loading import note_unused_precision
-    from hwfault.cli.options import note_unused_precision
     from hwfault.cli.output import progress_display, show
     from hwfault.exporters.model import check_model_file
     from hwfault.importers.model import read_model

@@ -16,7 +16,6 @@ from hwfault.importers.arrays import streamed_if_large
 from hwfault.importers.columns import Choice, choose_columns, split_columns, target_columns
 from hwfault.importers.files import FilePath
 from hwfault.importers.numpy_files import is_npy, npz_arrays, read_npy
-from hwfault.importers.numpy_files import numpy_file as numpy_file
 from hwfault.importers.scaling import scaled
 
 BUILT_IN = "digits", "sinc"

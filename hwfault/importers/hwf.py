@@ -21,10 +21,10 @@ from fpga_models.network.layers.pointwise import BatchNorm, Elementwise, Piecewi
 from fpga_models.network.layers.softmax import Softmax
 from fpga_models.network.layers.windows import Add, AveragePool, Concat, MaxPool
 from fpga_models.network.program import Layout
-from hwfault.importers.data import numpy_file
 from hwfault.importers.files import MALFORMED, FilePath, reading
 from hwfault.importers.graph import FloatGraph, FloatLayer
 from hwfault.importers.limits import check_count
+from hwfault.importers.numpy_files import numpy_file
 from hwfault.importers.types import typed_network
 
 SUFFIX, NETWORK = ".hwf", "network"

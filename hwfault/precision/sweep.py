@@ -172,7 +172,8 @@ class _Plan:
         decisive = (
             subject.decisive,
             widest.fingerprint,
-            x,
+            judge.stimuli,
+            subject.reference,
             judge.answers,
             judge.criterion,
             [each.key for each in probes],

@@ -108,6 +108,26 @@ def test_a_fresh_simulation_of_a_residual_network(residual, monkeypatch):
     assert network.layers["c2"].reuse_factor == 4
 
 
+def test_a_fresh_simulation_of_the_formats_that_a_search_writes(streamed, tmp_path):
+    x = np.random.default_rng(2).normal(0, 1.5, (60, *STREAMED[0]))
+    found = hw.search_formats(streamed, x, task="regress", require="float_mse<=0.003", output=tmp_path / "found")
+    network = check_simulation(streamed, STREAMED[0], json.loads((tmp_path / "found/hls4ml_config.json").read_text()))
+    assert np.array_equal(network.run(x).raw, found.best.network.run(x).raw)
+
+
+@pytest.mark.parametrize(
+    ("layer", "message"),
+    [
+        (plain("ReLU", "odd", "fc", negative_slope=0.5), "ignores its negative_slope"),
+        (plain("Activation", "odd", "fc", activation="linear"), "a cast of its own"),
+    ],
+)
+def test_layers_that_hls4ml_reads_differently_are_refused(layer, message, tmp_path):
+    path = save_keras(tmp_path / "odd.h5", (3,), [dense("fc", "pixels", (3, 2)), layer])
+    with pytest.raises(hw.InputError, match=f"'odd'.*{message}"):
+        hw.load(path, types={"Model": {"Precision": NARROW}})
+
+
 def test_a_fresh_simulation_of_streams(streamed):
     config = {
         "Model": {"Precision": NARROW, "ReuseFactor": 3, "Strategy": "Resource"},

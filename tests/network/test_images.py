@@ -97,9 +97,10 @@ def test_a_stuck_node_of_a_convolution_is_a_whole_channel(small_cnn):
 
 def test_large_inputs_are_encoded_piece_by_piece(small_cnn, monkeypatch):
     network, x = hw.load(small_cnn[0], "ap_fixed<14,2>", allow_input_overflow=True), np.moveaxis(small_cnn[1], 1, -1)
-    whole = network.run(x)
+    whole, floats = network.run(x), network.run_float(x)
     monkeypatch.setattr("fpga_models.network.inputs._VALUES_AT_ONCE", 80)
     assert np.array_equal(network.run(x).raw, whole.raw)
+    assert np.array_equal(network.run_float(x), floats)
     assert network.run(x).overflows["input"] == whole.overflows["input"] == np.sum((x < -2) | (x >= 2))
 
 
@@ -110,6 +111,17 @@ def test_a_campaign_reorders_flat_rows_once(small_cnn):
     assert figures(hw.exhaustive(told, flat_last)) == figures(hw.exhaustive(plain, x))
     with pytest.raises(hw.InputError, match="--channels"):
         plain.run(flat_last)
+
+
+def test_a_trace_of_hls4ml_is_compared_with_its_channels_last(small_cnn, tmp_path):
+    network, x = hw.load(small_cnn[0], "ap_fixed<14,6>"), small_cnn[1]
+    theirs = np.moveaxis(network.run(x, trace=True).layers["conv"], 1, -1) / 256
+    np.savez(tmp_path / "trace.npz", conv=theirs)
+    assert hw.check_against(network, x, tmp_path / "trace.npz").agrees
+    theirs[7, 1, 2, 0] += 1 / 256
+    np.savez(tmp_path / "trace.npz", conv=theirs)
+    first = hw.check_against(network, x, tmp_path / "trace.npz").first
+    assert (first.layer, first.input, first.word) == ("conv", 7, (0, 1, 2))
 
 
 def test_the_trainer_refuses_a_convolution(small_cnn):
