@@ -36,6 +36,11 @@ def cost_report(cost: Mapping[str, Any]) -> Iterator[RenderableType]:
     )
 
 
+def short(value: float) -> str:
+    """Three digits, or from 100 up, a whole number."""
+    return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:.3g}"
+
+
 def format_label(point: Mapping[str, Any]) -> str:
     """A sweep's choice of formats, all but the word length."""
     return f"{'fitted' if point['int_bits'] is None else point['int_bits']} {point['rounding']} {point['overflow']}"
@@ -54,7 +59,7 @@ def sweep_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     for each in sorted(shown, key=lambda point: (point["fault"] or "", point["rate"] or 0)):
         names = fault_label(each["fault"], each["rate"]), each["bits"], format_label(each), "*" * each["pareto"]
         plain = _figure(score, each["score"]), f"{each['overflows']:,}", f"{each['cost']['parameter_bits']:,}"
-        failures = (interval_cell(each["share"], percent, share=True), f"{each['failure']:.3g}") if faulty else ()
+        failures = (interval_cell(each["share"], percent, share=True), short(each["failure"])) if faulty else ()
         rows.append((*names, *plain, *failures))
     title = "The Pareto front of " * (len(shown) < len(points))
     title += f"{len(points):,} points, on {summary['inputs']:,} inputs"

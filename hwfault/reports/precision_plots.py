@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hwfault.precision.ranges import OCTAVES, Profile
-from hwfault.reports.precision import fault_label, format_label
+from hwfault.reports.precision import fault_label, format_label, short
 from hwfault.results.requirement import HIGHER_IS_BETTER
 from hwfault.results.sweep import SweepResult
 
@@ -64,7 +64,7 @@ def _heat_map(points: Sequence[dict[str, Any]], name: str, ax: Axes, colours: st
     image = ax.imshow(cells, cmap=colours, aspect="auto")
     for row, column in np.argwhere(np.isfinite(cells)) if cells.size <= _MOST_LABELLED_CELLS else ():
         light = np.sum(image.to_rgba(cells[row, column])[:3]) > 1.4
-        ax.text(column, row, f"{cells[row, column]:.3g}", ha="center", va="center", size=8, color="k" if light else "w")
+        ax.text(column, row, short(cells[row, column]), ha="center", va="center", size=8, color="k" if light else "w")
     ax.set_xticks(range(len(columns)), map(str, columns))
     ax.set_yticks(range(len(rows)), rows, size=8)
     ax.set(xlabel="word length", ylabel="integer bits and modes")
