@@ -8,6 +8,9 @@ from fpga_models.faults.sets import Faults
 from fpga_models.faults.sites import Effect, Site
 from fpga_models.memory.rule import RecallRule
 from fpga_models.network.graph import Network, Output
+from fpga_models.protection.clipping import clip_activations
+from fpga_models.protection.protected import Protected, protect
+from fpga_models.protection.schemes import Parity, Secded, Tmr
 from fpga_models.resources import Cost, cost
 from hwfault.campaigns.against import check_against
 from hwfault.campaigns.exhaustive import exhaustive
@@ -16,6 +19,7 @@ from hwfault.campaigns.monte_carlo import Sampling, monte_carlo
 from hwfault.campaigns.replay import Replay, replay
 from hwfault.exporters.model import save
 from hwfault.faults.models import BitFlip, FaultModel, Noise, OpenCircuit, SignFlip, StuckAt0, StuckAt1, StuckNode
+from hwfault.hardening.search import harden
 from hwfault.importers.data import Dataset, load_data
 from hwfault.importers.model import load
 from hwfault.importers.tables import DataNote
@@ -29,10 +33,13 @@ from hwfault.memory.recall import Rates, Recall
 from hwfault.precision.ranges import Profile, profile
 from hwfault.precision.search import Goal, search_formats
 from hwfault.precision.sweep import Grid, sweep
+from hwfault.reliability.mission import Mission, load_mission
+from hwfault.reliability.rates import FailureRates, exposed_sites, failure_rates
 from hwfault.results.agreement import Agreement
 from hwfault.results.analysis import MemoryAnalysis
 from hwfault.results.comparison import Comparison
 from hwfault.results.exhaustive import ExhaustiveResult
+from hwfault.results.hardening import Hardening
 from hwfault.results.monte_carlo import MonteCarloResult
 from hwfault.results.reader import read_results
 from hwfault.results.search import SearchResult
@@ -55,6 +62,7 @@ __all__ = [
     "Dataset",
     "Effect",
     "ExhaustiveResult",
+    "FailureRates",
     "FaultModel",
     "Faultable",
     "Faults",
@@ -62,8 +70,10 @@ __all__ = [
     "Format",
     "Goal",
     "Grid",
+    "Hardening",
     "InputError",
     "MemoryAnalysis",
+    "Mission",
     "MonteCarloResult",
     "Network",
     "Noise",
@@ -71,7 +81,9 @@ __all__ = [
     "OpenCircuit",
     "Output",
     "Overflow",
+    "Parity",
     "Profile",
+    "Protected",
     "Queries",
     "Rates",
     "Recall",
@@ -81,6 +93,7 @@ __all__ = [
     "Running",
     "Sampling",
     "SearchResult",
+    "Secded",
     "Settings",
     "SignFlip",
     "Site",
@@ -89,20 +102,27 @@ __all__ = [
     "StuckNode",
     "Study",
     "SweepResult",
+    "Tmr",
     "Trainer",
     "Training",
     "analyse_memory",
     "check_against",
+    "clip_activations",
     "compare_training",
     "cost",
     "exhaustive",
+    "exposed_sites",
+    "failure_rates",
     "fine_tune",
     "grey_patches",
+    "harden",
     "load",
     "load_data",
+    "load_mission",
     "memory_theory",
     "monte_carlo",
     "profile",
+    "protect",
     "read_results",
     "replay",
     "sample_size",

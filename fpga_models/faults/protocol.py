@@ -12,6 +12,8 @@ from fpga_models.faults.measure import Answers, Measures
 from fpga_models.faults.sets import Faults, FaultSets, Indices
 from fpga_models.faults.sites import Effect, Site, Target
 
+CORRECTED, DETECTED = 1, 2  # what the decoders of protected hardware make of faults; 0 is neither
+
 
 class Batch(NamedTuple):
     """A piece of a sweep, short enough to keep progress and Ctrl-C prompt: some inputs, on a block of words."""
@@ -151,6 +153,17 @@ class Stepped(Protocol):
 
     def exposed(self, hazards: Sequence[Hazard]) -> Faultable:
         """The same hardware under `hazards`. Its responses also count the faults that were drawn, as `transients`."""
+
+
+@runtime_checkable
+class Decoding(Protocol):
+    """`Faultable` hardware with protected words, whose decoders correct some faults and detect others."""
+
+    def single_outcomes(self, target: Target, patterns: Effect) -> NDArray[np.int8]:
+        """`CORRECTED`, `DETECTED` or 0 for each pattern alone, by word and pattern."""
+
+    def set_outcomes(self, targets: Sequence[Target], faults: FaultSets) -> NDArray[np.int8]:
+        """Likewise by set. A detected word outranks a corrected one."""
 
 
 class SetBySet(NamedTuple):

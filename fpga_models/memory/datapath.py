@@ -104,6 +104,12 @@ class MemoryDatapath:
         """A recall is some hundred times the work of a pass over the weights, which only this can tell a campaign."""
         return len(self.wiring.weight) << 14
 
+    def stored_codes(self, site: Site) -> Codes:
+        """The words of a stored site."""
+        if site.parameter:
+            return self.wiring.weight
+        return np.full(site.shape, self.words.constants.psi if site.layer == CONSTRAINT else self.words.constants.phi)
+
     def exposed(self, hazards: Sequence[Hazard]) -> Self:
         """The same memory under `hazards`. A step is one of a cluster's run, or one visit to a single constraint."""
         other = copy.copy(self)

@@ -124,6 +124,10 @@ class Network:
         """Whether the last layer is a softmax."""
         return isinstance(self.layers.get(self.output_name), Softmax)
 
+    def stored_codes(self, site: Site) -> Codes:
+        """The words of a stored site."""
+        return self.codes[site.layer][site.role]
+
     def before_softmax(self) -> "Network":
         """This network without its final softmax, so that its outputs are the logits."""
         if not self.ends_in_softmax:

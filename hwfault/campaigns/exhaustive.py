@@ -9,7 +9,7 @@ import numpy as np
 
 from fpga_models.errors import InputError
 from fpga_models.faults.criteria import Custom
-from fpga_models.faults.protocol import Batch, Faultable, Stepped, Sweep, Tally
+from fpga_models.faults.protocol import Batch, Decoding, Faultable, Stepped, Sweep, Tally
 from fpga_models.faults.rerun import Rerun
 from fpga_models.faults.sites import Site
 from hwfault.campaigns.experiment import Experiment, Settings
@@ -65,6 +65,9 @@ def run_exhaustive(experiment: Experiment, settings: Settings) -> ExhaustiveResu
     coverage = [
         _resume(each, sweep, store, number) for number, (each, sweep) in enumerate(zip(counts, sweeps, strict=True))
     ]
+    for each, (model, site) in zip(counts, experiment.chosen, strict=True):
+        if each.decoded is not None and isinstance(hardware := experiment.model, Decoding):
+            each.by_word(each.decoded)[...] = hardware.single_outcomes(model.target(site), model.checked_patterns(site))
     total = sum(each.pairs for each in counts)
     done, unsaved = (
         total - sum(batch.word_inputs * counts[n].per_word for n, _, batch in sweeps.left(coverage)),

@@ -11,7 +11,7 @@ from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.errors import InputError, blame
 from fpga_models.faults.criteria import Custom, ErrorSize
 from fpga_models.faults.measure import CRITICAL_INPUTS, Measures, measure
-from fpga_models.faults.protocol import Faultable
+from fpga_models.faults.protocol import Decoding, Faultable
 from fpga_models.faults.sites import Site
 from hwfault.campaigns.identity import identity
 from hwfault.campaigns.scoring import Task, answers_for, choose_criterion, score
@@ -152,6 +152,9 @@ class Experiment(Judge):
             passed_over=tuple(self._passed_over),
             confidence=self._confidence,
             sampling=sampling,
+            hardware=self.model.fingerprint,
+            decoded=isinstance(self.model, Decoding)
+            and not (sampling and any(model.transient for model, _ in self.chosen)),
             notes=self.notes,
             origin=self.origin,
         )

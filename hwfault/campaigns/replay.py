@@ -9,7 +9,7 @@ import numpy as np
 from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.errors import whole_number
 from fpga_models.faults import measure
-from fpga_models.faults.protocol import Faultable
+from fpga_models.faults.protocol import CORRECTED, DETECTED, Faultable
 from fpga_models.faults.sets import Faults
 from fpga_models.faults.sites import Target
 from hwfault.campaigns.experiment import Judge, Settings
@@ -43,7 +43,8 @@ class Replay:
     Attributes:
         inputs, changed, critical: The number of inputs, and of those whose outputs changed or were critical.
         input: The input that the rest is about.
-        outcome: "masked", "tolerable" or "critical"; "changed" where there is no criterion.
+        outcome: "masked", "tolerable" or "critical"; "changed" where there is no criterion. Protection adds
+            "corrected" and "detected".
         clean, faulty: Its output values.
     """
 
@@ -140,13 +141,18 @@ def explain(
         errors = np.abs(faulty.layers[name].astype(object) - before.astype(object))
         largest = float(model.sites[f"{name}.result"].format.real(float(errors.max())))
         layers.append(LayerChange(name, before.size, int(np.count_nonzero(errors)), largest))
+    outcome = ("masked", "tolerable" if judge.judged else "changed", "critical")[sum(counts(alone))]
+    if (decoded := getattr(faulty, "decoded", 0)) == DETECTED and outcome in ("masked", "tolerable"):
+        outcome = "detected"
+    elif decoded == CORRECTED and outcome == "masked":
+        outcome = "corrected"
     return Replay(
         criterion=str(judge.criterion),
         inputs=len(raw),
         changed=changed,
         critical=critical if judge.judged else None,
         input=input,
-        outcome=("masked", "tolerable" if judge.judged else "changed", "critical")[sum(counts(alone))],
+        outcome=outcome,
         words=tuple(words),
         layers=tuple(layers),
         clean=tuple(model.output_format.real(clean.raw[0]).tolist()),

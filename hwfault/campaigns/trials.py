@@ -92,7 +92,9 @@ class TrialPlan:
                 measures[own.owner] = shortcut.measure(own.word, own.effect, self._experiment.answers)
         else:
             self._measure_plainly(faults, measures)
-        return to_records(self._description, counts, measures, self._experiment.clean.shape[1])
+        hardware: Any = self._experiment.model
+        decoded = hardware.set_outcomes(self._targets, faults) if self._description.decoded else 0
+        return to_records(self._description, counts, measures, self._experiment.clean.shape[1], decoded)
 
     def replay(self, level: int, trial: int, trials: int, input: int | None) -> Replay:
         """Explains one of the first `trials` trials."""

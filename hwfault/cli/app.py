@@ -10,6 +10,7 @@ from fpga_models.errors import InputError
 from hwfault.cli.campaign import campaign
 from hwfault.cli.compare import compare
 from hwfault.cli.demo import demo
+from hwfault.cli.harden import harden, mission
 from hwfault.cli.inspect import inspect
 from hwfault.cli.memory.analyse import analyse
 from hwfault.cli.memory.build import build
@@ -30,7 +31,7 @@ app = App(
     version=hwfault.__version__,
     default_parameter=Parameter(negative=()),
 )
-for command in (demo, inspect, run, campaign, profile, sweep, search, train, compare, show, replay):
+for command in (demo, inspect, run, campaign, profile, sweep, search, mission, harden, train, compare, show, replay):
     app.command(command)
 memory = app.command(
     App(name="memory", help="Build, learn, recall from and analyse a noisy-neuron associative memory.")

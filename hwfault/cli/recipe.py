@@ -6,6 +6,7 @@ from typing import Any
 
 from fpga_models.errors import InputError
 from fpga_models.faults.protocol import Stepped
+from fpga_models.protection.protected import bare, protect_like
 from hwfault.campaigns.experiment import Experiment, Settings
 from hwfault.campaigns.stored_jobs import take_fields
 from hwfault.cli.loading import load_inputs
@@ -89,7 +90,7 @@ class Recipe:
 
     def _load_memory(self, path: Path) -> tuple[Any, Dataset, dict[str, Any]]:
         formats, options = dict(vars(self.formats)), dict(self.memory)
-        memory = load_memory(path, formats.pop("precision"), formats.pop("types"))
+        memory = bare(loaded := load_memory(path, formats.pop("precision"), formats.pop("types"), hardened=True))
         refuse(formats | {"before_softmax": self.decision.before_softmax}, "has no meaning for a memory")
         if not isinstance(memory, Stepped):
             raise InputError("a non-linear memory has no fixed-point datapath for faults to strike")
@@ -105,7 +106,7 @@ class Recipe:
             | querying.described(memory, self.data)
             | {"acceptance": rule.acceptance, "realisable": rule.realisable}
         )
-        return memory, Dataset(queries), {"memory": memory.summary(), "recall": recall}  # type: ignore[arg-type]
+        return protect_like(loaded, memory), Dataset(queries), {"memory": memory.summary(), "recall": recall}  # type: ignore[arg-type]
 
     def _to_json(self) -> dict[str, Any]:
         fields = dataclasses.asdict(self)

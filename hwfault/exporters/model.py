@@ -5,8 +5,10 @@ from typing import Any
 
 from fpga_models.errors import InputError
 from fpga_models.network.graph import Network
+from fpga_models.protection.protected import Protected
 from hwfault.importers.files import FilePath
 from hwfault.importers.graph import FloatGraph
+from hwfault.importers.hardened import write_hardened
 from hwfault.importers.hwf import SUFFIX, write_graph
 from hwfault.importers.model import read_model
 from hwfault.importers.types import typed_network
@@ -14,7 +16,7 @@ from hwfault.results.folder import check_output_file, staging
 
 
 def save(model: Any, path: FilePath, *, overwrite: bool = False) -> None:
-    """Writes a network with all of its formats, as .hwf or .onnx by the ending of `path`; or a memory, as .hwf."""
+    """Writes a network with its formats, as .hwf or .onnx by its ending; a memory or protected model, as .hwf."""
     if isinstance(model, Network):
         save_graph(FloatGraph.of(model), path, overwrite=overwrite)
         return
@@ -22,13 +24,16 @@ def save(model: Any, path: FilePath, *, overwrite: bool = False) -> None:
     from hwfault.memory.model import AssociativeMemory
     from hwfault.memory.nonlinear import NonlinearMemory
 
-    if not isinstance(model, AssociativeMemory | NonlinearMemory):
+    if not isinstance(model, AssociativeMemory | NonlinearMemory | Protected):
         raise InputError(
             f"cannot save a {type(model).__name__}; give a network or a memory, or call a fit's .save(path)"
         )
     place = check_output_file(Path(path), SUFFIX, overwrite=overwrite)
     with staging(place.parent) as scratch:
-        write_memory(model, scratch / place.name)
+        if isinstance(model, Protected):
+            write_hardened(model, scratch / place.name, save)
+        else:
+            write_memory(model, scratch / place.name)
 
 
 def check_model_file(graph: FloatGraph, path: FilePath, *, overwrite: bool) -> Path:

@@ -27,7 +27,7 @@ from hwfault.importers.limits import check_count
 from hwfault.importers.numpy_files import numpy_file
 from hwfault.importers.types import typed_network
 
-SUFFIX, NETWORK = ".hwf", "network"
+SUFFIX, NETWORK, HARDENED = ".hwf", "network", "hardened model"
 FORMAT_VERSION = 1
 _DAMAGED = "not a complete .hwf file; it may be truncated or of another format, so save the model again"
 _ZIP_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, SyntaxError, TokenError
@@ -61,13 +61,23 @@ def write_archive(path: Path, kind: str, header: Mapping[str, Any], arrays: Mapp
 
 
 def kind_of(path: FilePath) -> str:
-    """What a model file holds. Only .hwf files hold anything but a network."""
+    """What a model file holds, hardened or not. Only .hwf files hold anything but a network."""
+    return _kinds(path)[-1]
+
+
+def is_hardened(path: FilePath) -> bool:
+    """Whether a model file holds a model with protected words."""
+    return _kinds(path)[0] == HARDENED
+
+
+def _kinds(path: FilePath) -> list[str]:
     if Path(path).suffix.lower() != SUFFIX:
-        return NETWORK
+        return [NETWORK]
     with reading(path, _DAMAGED, *MALFORMED, *_ZIP_DAMAGE):
         _declared_bytes(path)
     with numpy_file(path, _DAMAGED) as arrays:
-        return str(versioned(arrays["header"].item())["kind"])
+        header = versioned(arrays["header"].item())
+        return [str(header["kind"]), str(header.get("holds", header["kind"]))]
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from fpga_models.errors import InputError
 from fpga_models.network.graph import Network
 from hwfault.importers.files import FilePath
 from hwfault.importers.graph import FloatGraph
-from hwfault.importers.hwf import NETWORK, SUFFIX, kind_of, read_graph
+from hwfault.importers.hardened import read_hardened
+from hwfault.importers.hwf import NETWORK, SUFFIX, is_hardened, kind_of, read_graph
 from hwfault.importers.types import Types, typed_network
 from hwfault.precision.fitting import needs_formats, profiled_network
 
@@ -44,6 +45,12 @@ def load(
         >>> load(DIGITS_CLASSIFIER, "ap_fixed<16,6>", types={"fc1": {"weight": "ap_fixed<8,2>"}})
         <Network: input[64] -> fc1[32] -> relu1[32] -> fc2[16] -> relu2[16] -> fc3[10] -> softmax[10]>
     """
+    if is_hardened(path):
+        if types is not None or bias_last or weights:
+            raise InputError(f"{path} is hardened for the formats that it has; change the original, and harden that")
+        return read_hardened(
+            path, lambda inner: load(inner, allow_input_overflow=allow_input_overflow, channels=channels)
+        )
     if (kind := kind_of(path)) != NETWORK:
         from hwfault.memory.files import read_memory
 

@@ -12,6 +12,8 @@ _TITLES = {
     "critical": "Critical share of inputs",
     "changed": "Share of inputs with changed outputs",
     "ever_critical": "Devices with any critical input",
+    "corrected": "Corrected share",
+    "detected": "Detected share",
     "accuracy": "Accuracy",
     "per": "Pattern error rate",
     "ser": "Symbol error rate",

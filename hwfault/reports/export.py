@@ -145,6 +145,7 @@ def _write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
 
 def _fault_rows(result: ExhaustiveResult) -> Iterator[Iterable[Any]]:
     figures = ["masked", "tolerable", "critical"] if result.description.judged else ["masked", "changed"]
+    figures += ["corrected", "detected"] * result.description.decoded
     figures += ["max_error"] * result.description.sizes
     yield "fault", "site", "index", "bit", *figures
     for each in result.counts:

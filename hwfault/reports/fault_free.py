@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fpga_models.network.graph import Network
+from fpga_models.protection.protected import bare
 from hwfault.campaigns.experiment import Judge
 from hwfault.campaigns.scoring import decisions
 from hwfault.importers.data import Dataset
@@ -12,6 +13,7 @@ from hwfault.importers.data import Dataset
 
 def describe_run(network: Network, data: Dataset, judge: Judge) -> dict[str, Any]:
     """The layers, their overflows, and the scores against the targets and against the float model."""
+    network = bare(network)
     real, scores = network.output_format.real(judge.clean), dict(judge.score)
     with np.errstate(all="ignore"):
         reference = network.run_float(data.x)

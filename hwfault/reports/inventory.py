@@ -7,9 +7,11 @@ from rich.console import RenderableType
 
 from fpga_models.errors import InputError
 from fpga_models.network.graph import Network
+from fpga_models.protection.protected import Protected
 from fpga_models.resources import cost
 from hwfault.importers.graph import FloatGraph
 from hwfault.reports.fault_free import describe_layers
+from hwfault.reports.hardening import describe_protection, protection_listing
 from hwfault.reports.listing import Listing
 from hwfault.reports.precision import cost_report
 
@@ -28,6 +30,8 @@ def inventory(model: Any, family: str) -> dict[str, Any]:
         }
         for site in model.sites.values()
     ]
+    if isinstance(model, Protected):
+        return inventory(model.inner, family) | {"sites": sites, "protection": describe_protection(model)}
     summary = {"sites": sites, "cost": cost(model, family)._asdict()}
     if not isinstance(model, Network):
         return summary
@@ -53,6 +57,9 @@ def inventory_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     ]
     yield Listing("Fault sites", ["site", "words", "format"], ["shape", "bits"], sites)
     yield from cost_report(summary["cost"])
+    if "protection" in summary:
+        yield Text("That cost leaves out the spare bits below, and their voters and decoders.\n")
+        yield protection_listing(summary["protection"])
 
 
 def _shape(described: Mapping[str, Any]) -> str:

@@ -70,6 +70,9 @@ def _totals(counts: Sequence[SiteCounts], confidence: float) -> dict[str, Any]:
     critical = sum(int(each.sum()) for each in judged)
     pairs = {"masked": faults * inputs - changed, "changed": changed}
     pairs |= {"tolerable": changed - critical, "critical": critical} if judged else {}
+    if counts[0].decoded is not None:
+        names = ["masked", "corrected", "detected", *["tolerable"] * bool(judged)]
+        pairs |= {name: sum(int(getattr(each, name).sum()) for each in counts) for name in names}
     # Only critical faults are counted per input. The other shares get the largest variance that their mean allows.
     moments = {name: Moments(inputs, count / faults, count / faults) for name, count in pairs.items()}
     if judged:

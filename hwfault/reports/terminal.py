@@ -32,6 +32,7 @@ def exhaustive_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     total, inputs = summary["total"], summary["inputs"]
     judged = total["critical"] is not None
     outcomes = ["masked", "tolerable", "critical"] if judged else ["masked", "changed"]
+    outcomes[1:1] = [name for name in ("corrected", "detected") if name in total]
     errors = ["max error"] * (total["max_error"] is not None)
     rows = [
         [
@@ -85,7 +86,18 @@ def monte_carlo_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     main = "critical" if "critical" in measured else "error_mse"
     shown = [
         name
-        for name in ("critical", "accuracy", "per", "ser", "mse", "error_mse", "max_error", "yield")
+        for name in (
+            "critical",
+            "corrected",
+            "detected",
+            "accuracy",
+            "per",
+            "ser",
+            "mse",
+            "error_mse",
+            "max_error",
+            "yield",
+        )
         if name in measured
     ]
 

@@ -38,6 +38,8 @@ class Description:
         worst_case: The largest value that each error figure can take, given the output format.
         passed_over: Chosen sites that none of the fault models can strike.
         sampling: A Monte Carlo campaign's doses, seed and analysis.
+        hardware: The model's fingerprint.
+        decoded: Whether corrected and detected faults are counted.
         notes: More fields for the summary.
         origin: For the command line, the options that rebuild the campaign.
     """
@@ -56,6 +58,8 @@ class Description:
     passed_over: tuple[str, ...]
     confidence: float
     sampling: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    hardware: str = ""
+    decoded: bool = False
     notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     origin: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fpga_models.arithmetic.format import Format
 from fpga_models.errors import InputError, whole_number
 from fpga_models.faults.criteria import CRITICAL, CRITICAL_BIT
-from fpga_models.faults.protocol import Batch, Tally
+from fpga_models.faults.protocol import CORRECTED, DETECTED, Batch, Tally
 from fpga_models.faults.sites import Site
 from hwfault.faults.models import FaultModel
 from hwfault.faults.spelling import spell_fault, spell_model
@@ -43,6 +43,7 @@ class SiteCounts:
         critical: The number of those that met the criterion, if there is one.
         max_error: The largest change of any output on any input, if the criterion measures errors.
         by_input: Unlike the others, an entry per input: the number of faults that are critical for it.
+        decoded: On protected hardware, `CORRECTED`, `DETECTED` or 0.
     """
 
     fault: FaultKind
@@ -53,6 +54,7 @@ class SiteCounts:
     critical: Counts | None
     max_error: NDArray[np.float64] | None
     by_input: Counts
+    decoded: NDArray[np.int8] | None = None
 
     @classmethod
     def empty(cls, tried: Tried, campaign: Description) -> Self:
@@ -60,9 +62,9 @@ class SiteCounts:
         shape = (*tried.site.shape, tried.per_word) if tried.fault.per_bit or tried.per_word > 1 else tried.site.shape
         changed, by_input = np.zeros(shape, np.int64), np.zeros(campaign.inputs, np.int64)
         critical = np.zeros(shape, np.int64) if campaign.judged else None
-        return cls(
-            *tried, campaign.output_format, changed, critical, np.zeros(shape) if campaign.sizes else None, by_input
-        )
+        errors = np.zeros(shape) if campaign.sizes else None
+        decoded = np.zeros(shape, np.int8) if campaign.decoded else None
+        return cls(*tried, campaign.output_format, changed, critical, errors, by_input, decoded)
 
     @property
     def inputs(self) -> int:
@@ -72,12 +74,22 @@ class SiteCounts:
     @property
     def masked(self) -> Counts:
         """The number of inputs for which no output word changed."""
-        return self.inputs - self.changed
+        return self._undecoded(self.inputs - self.changed)
 
     @property
     def tolerable(self) -> Counts | None:
         """The number of inputs for which an output changed without being critical, if there is a criterion."""
-        return None if self.critical is None else self.changed - self.critical
+        return None if self.critical is None else self._undecoded(self.changed - self.critical)
+
+    @property
+    def corrected(self) -> Counts:
+        """The number of inputs for which a decoder repaired the word. They do not count as masked."""
+        return self._unharmed(CORRECTED)
+
+    @property
+    def detected(self) -> Counts:
+        """The number for which it flagged the word, less those that were critical (with no criterion, changed)."""
+        return self._unharmed(DETECTED)
 
     @property
     def pairs(self) -> int:
@@ -119,6 +131,13 @@ class SiteCounts:
         """Goes back to zero."""
         for values in self._arrays.values():
             values[...] = 0
+
+    def _undecoded(self, counts: Counts) -> Counts:
+        return counts if self.decoded is None else counts * (self.decoded == 0)
+
+    def _unharmed(self, outcome: int) -> Counts:
+        harmed = self.changed if self.critical is None else self.critical
+        return np.asarray((self.inputs - harmed) * (self.decoded == outcome))
 
     @property
     def _arrays(self) -> dict[str, NDArray[Any]]:
@@ -193,6 +212,16 @@ class ExhaustiveResult:
     def critical(self) -> dict[str, Counts]:
         """Per fault, the number of inputs that met the criterion."""
         return self._by_site("critical")
+
+    @property
+    def corrected(self) -> dict[str, Counts]:
+        """Per fault, the number of inputs for which protection repaired the word."""
+        return self._by_site("corrected")
+
+    @property
+    def detected(self) -> dict[str, Counts]:
+        """Per fault, the number of inputs for which protection flagged the word, and that were not critical."""
+        return self._by_site("detected")
 
     @property
     def max_error(self) -> dict[str, NDArray[np.float64]]:

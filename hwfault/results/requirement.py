@@ -11,7 +11,7 @@ from fpga_models.errors import InputError
 
 _FORM = re.compile(r"\s*(\w+)\s*(<=|>=)\s*((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)\s*", re.IGNORECASE)
 HIGHER_IS_BETTER = "accuracy", "float_agreement"
-SHARES = "changed", "critical", "per", *HIGHER_IS_BETTER
+SHARES = "changed", "critical", "corrected", "detected", "per", *HIGHER_IS_BETTER
 
 
 class Requirement(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpga_models.faults import measure
+from fpga_models.faults.protocol import CORRECTED, DETECTED
 from hwfault.results.description import Description
 from hwfault.results.requirement import SHARES
 from hwfault.results.store import Store
@@ -19,7 +20,8 @@ SPREAD_TRIALS = 1 << 17  # records are read this many at a time, and quantiles c
 def figures_of(description: Description) -> list[str]:
     """The names of what is measured of each trial, besides its number of faults."""
     errors = ["max_error", "error_mse"] * description.sizes
-    return ["changed", *["critical"] * description.judged, *description.score, *errors]
+    decoded = ["corrected", "detected"] * description.decoded
+    return ["changed", *["critical"] * description.judged, *decoded, *description.score, *errors]
 
 
 def record_type(description: Description) -> np.dtype[Any]:
@@ -29,14 +31,19 @@ def record_type(description: Description) -> np.dtype[Any]:
     )
 
 
-def to_records(description: Description, faults: NDArray[Any], measures: measure.Measures, outputs: int) -> bytes:
-    """The stored form of some trials."""
+def to_records(
+    description: Description, faults: NDArray[Any], measures: measure.Measures, outputs: int, decoded: Any = 0
+) -> bytes:
+    """The stored form of some trials. `decoded` is what protection made of each one's faults."""
     unit, score = 2.0**-description.output_format.frac_bits, description.score
     per_output = unit**2 / (words := description.inputs * outputs)
+    harmed = measures[:, measure.CRITICAL_INPUTS if description.judged else measure.CHANGED_INPUTS]
     columns = {
         "faults": faults,
         "changed": measures[:, measure.CHANGED_INPUTS],
         "critical": measures[:, measure.CRITICAL_INPUTS],
+        "corrected": (decoded == CORRECTED) * (description.inputs - measures[:, measure.CHANGED_INPUTS]),
+        "detected": (decoded == DETECTED) * (description.inputs - harmed),
         "accuracy": round(score.get("accuracy", 0) * description.inputs) + measures[:, measure.MORE_RIGHT],
         "mse": np.maximum(score.get("mse", 0) + measures[:, measure.MORE_LOSS] * per_output, 0),
         "per": round(score.get("per", 0) * description.inputs) - measures[:, measure.MORE_RIGHT],

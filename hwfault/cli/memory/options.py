@@ -20,16 +20,19 @@ Precision = Annotated[str | None, Parameter(help="The weights' format. By defaul
 TypesFile = Annotated[Path | None, Parameter(help="A JSON file of formats for the layers 'constraint' and 'pattern'.")]
 
 
-def load_memory(path: Path, precision: str | None, types: Path | None) -> Any:
-    """The memory in a file."""
+def load_memory(path: Path, precision: str | None, types: Path | None, *, hardened: bool = False) -> Any:
+    """The memory in a file, which may be `hardened` if the command can take that."""
     from fpga_models.arithmetic.format import Format
-    from hwfault.importers.hwf import NETWORK, kind_of
+    from fpga_models.protection.protected import bare
+    from hwfault.importers.hwf import NETWORK, is_hardened, kind_of
     from hwfault.importers.model import load
 
     if kind_of(path) == NETWORK:
         raise InputError(f"{path} is not a memory; make one with hwfault memory build or hwfault memory learn")
+    if is_hardened(path) and not hardened:
+        raise InputError(f"{path} is hardened, which this command has no use for; give the original memory")
     memory = load(path, precision, types=types)
-    if precision and memory.precision != Format.parse(precision):
+    if precision and bare(memory).precision != Format.parse(precision):
         print("note: the file or --types gives that format already, so --precision sets none", file=sys.stderr)
     return memory
 

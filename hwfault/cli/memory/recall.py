@@ -38,7 +38,9 @@ def recall(
     """
     import numpy as np
 
+    from fpga_models.protection.protected import bare, protect_like
     from hwfault.cli.output import progress_display, show
+    from hwfault.faults.spelling import listed_faults
     from hwfault.memory.model import AssociativeMemory
     from hwfault.reports.export import save_arrays
     from hwfault.reports.memory import recall_report
@@ -48,9 +50,12 @@ def recall(
 
     check_confidence(confidence)
     path = output and check_output_file(output, ".npz", overwrite=overwrite)
-    model, options = load_memory(memory, precision, types), dict[str, Any]()
+    model, options = load_memory(memory, precision, types, hardened=True), dict[str, Any]()
+    loaded, model = model, bare(model)
     if isinstance(model, AssociativeMemory):
-        model, options = model.with_settings(**given(recalling)), {"faults": at or (), "workers": workers}
+        hardware = protect_like(loaded, model := model.with_settings(**given(recalling)))
+        faults = listed_faults(at or (), hardware)
+        options = {"faults": faults if hardware is model else hardware.passing(faults), "workers": workers}
     else:
         unused = given(recalling) | {"at": at, "workers": workers, "startup": querying.startup}
         options = given({"rounds": unused.pop("rounds", None)})

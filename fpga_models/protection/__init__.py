@@ -1,0 +1,1 @@
+"""Redundant storage and clipping: hardware that withstands faults."""

@@ -1,0 +1,1 @@
+"""The choice of protection, and its confirmation on held-out inputs."""

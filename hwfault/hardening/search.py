@@ -1,0 +1,151 @@
+"""`harden`: choose protection on some inputs, and confirm it on others."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fpga_models.errors import InputError, one_of, one_or_more, real_number, whole_number
+from fpga_models.protection.clipping import clip_activations
+from fpga_models.protection.protected import protect
+from fpga_models.protection.schemes import SCHEMES
+from hwfault.campaigns.exhaustive import describe_exhaustive, run_exhaustive
+from hwfault.campaigns.experiment import Experiment, Settings
+from hwfault.campaigns.scoring import checked_targets
+from hwfault.hardening.planner import Plan, Planner, with_parity
+from hwfault.importers.data import Dataset
+from hwfault.importers.files import FilePath
+from hwfault.memory.queries import Queries
+from hwfault.reliability.exposure import COLUMNS
+from hwfault.reliability.mission import Goal, Mission, load_mission
+from hwfault.reliability.rates import check_judged, exposed_sites, failure_rates
+from hwfault.results.exhaustive import ExhaustiveResult
+from hwfault.results.hardening import Curve, Hardening
+
+# A plan that only just met the limit on the choosing inputs would miss it on others half the time. So it is chosen on
+# bounds that take this much less risk.
+_CAUTION = 50
+_STEPS_PER_CAMPAIGN = 1000
+
+
+def harden(
+    model: Any,
+    x: Any,
+    mission: FilePath | Mapping[str, Any] | Mission,
+    *,
+    budget: float | None = None,
+    schemes: str | Iterable[str] = tuple(SCHEMES),
+    clip: bool = False,
+    held_out: Any = None,
+    seed: int = 0,
+    **settings: Any,
+) -> Hardening:
+    """Finds the cheapest protection that meets a mission's limit, and injects every flip again on held-out inputs.
+
+    If none meets it, the result has the best there is, and is not `met`.
+
+    Args:
+        x: A network's inputs, or a memory's `Queries`.
+        budget: Instead, find the best plan that adds at most this share of the stored bits: 0.5 for 50%.
+        schemes: Which of "tmr", "secded" and "parity" may be used.
+        clip: First clip the network's activations to their range on the choosing inputs.
+        held_out: Inputs or a `Dataset` to confirm on. By default, a random half of `x`, which `seed` picks.
+        **settings: Those of `hwfault.Settings` but `fault` and `sites`. An `output` folder keeps each campaign in a
+            folder of its own, and the same call resumes them.
+    """
+    mission, chosen = load_mission(mission), [one_of("a scheme", each, SCHEMES) for each in one_or_more(schemes)]
+    if given := settings.keys() & {"fault", "sites"}:
+        raise InputError(f"harden flips each bit that the mission's memories hold, so it takes no {min(given)}")
+    if budget is not None:
+        real_number("the budget, as a share of the stored bits,", budget, least=0, most=10)
+    elif mission.goal is None:
+        raise InputError("there is nothing to aim for; give the mission a [limit], or give a budget")
+    protect(model, {})  # refuses what cannot be protected
+    checked = Settings(**settings)
+    choosing, confirming = _split(model, Dataset(x, checked.targets), held_out, seed)
+    campaigns = _Campaigns(mission, checked, total=3 + ("parity" in chosen))
+
+    start = clip_activations(model, choosing.x) if clip else model
+    before = campaigns.run(model, confirming)
+    flips = campaigns.run(start, choosing)
+    if flips.criterion != before.criterion:
+        raise InputError("only one of the two sets of inputs has labels, so they are judged differently; give a task")
+    zeroed = campaigns.run(with_parity(start, mission), choosing) if "parity" in chosen else None
+    goal = mission.goal or Goal("fit", 0)
+    cautious, planner = (
+        Planner(start, mission, flips, zeroed, schemes=chosen, figure=goal.figure, confidence=each)
+        for each in (1 - (1 - checked.confidence) / _CAUTION, checked.confidence)
+    )
+    if budget is None:
+        plans = cautious.cheapest(goal.most), planner.cheapest(goal.most), planner.best()
+        plan = next(each for each in plans if each is not None)
+    else:
+        plan = planner.best(budget)
+    hardened = protect(start, plan)
+    after = campaigns.run(hardened, confirming)
+
+    columns = list(COLUMNS[goal.figure])
+    return Hardening(
+        model=hardened,
+        before=failure_rates(model, before, mission),
+        after=failure_rates(hardened, after, mission),
+        campaigns={"choosing": flips, "before": before, "after": after},
+        stored_bits=planner.stored_bits,
+        comparators=sum(start.signals[name].size for name in start.layers.keys() - model.layers.keys()) if clip else 0,
+        budget=budget,
+        figure=goal.figure,
+        selective=Curve(planner.front.bits / planner.stored_bits, *planner.front.risks[:, columns].T),
+        top_bits=_curve(planner, list(planner.top_bits_first()), columns),
+    )
+
+
+@dataclasses.dataclass
+class _Campaigns:
+    """Runs `total` exhaustive campaigns under one measure of progress."""
+
+    mission: Mission
+    settings: Settings
+    total: int
+    done: int = 0
+
+    def run(self, model: Any, data: Dataset) -> ExhaustiveResult:
+        sites = exposed_sites(model, self.mission)
+        settings = dataclasses.replace(self.settings, sites=sites, targets=data.targets, progress=self._progress)
+        experiment = Experiment(model, data.x, settings)
+        check_judged(experiment.judged)
+        if settings.output is not None:
+            folder = Path(settings.output, describe_exhaustive(experiment).key[:16])
+            settings = dataclasses.replace(settings, output=folder)
+        result = run_exhaustive(experiment, settings)
+        self.done += 1
+        return result
+
+    def _progress(self, done: int, total: int) -> None:
+        if self.settings.progress:
+            steps = self.done * _STEPS_PER_CAMPAIGN + done * _STEPS_PER_CAMPAIGN // total
+            self.settings.progress(steps, self.total * _STEPS_PER_CAMPAIGN)
+
+
+def _split(model: Any, data: Dataset, held_out: Any, seed: int) -> tuple[Dataset, Dataset]:
+    """The inputs to choose on, and those to confirm on."""
+    if held_out is not None:
+        return data, held_out if isinstance(held_out, Dataset) else Dataset(held_out)
+    if (count := len(model.encode(data.x)[0])) < 2:
+        raise InputError("half of the inputs are held out, so one is too few; give more")
+    order = np.random.default_rng(whole_number("seed", seed, least=0)).permutation(count)
+    x: Any = data.x
+    targets, halves = None if data.targets is None else checked_targets(data.targets, count), []
+    for number, rows in enumerate(map(np.sort, np.array_split(order, 2))):
+        if isinstance(x, Queries):  # Each half has noise of its own.
+            half: Any = Queries(np.asarray(x.x)[rows], np.asarray(x.stored)[rows], x.seed + number)
+        else:
+            half = (x if hasattr(x, "shape") else np.asarray(x))[rows]
+        halves.append(Dataset(half, None if targets is None else targets[rows]))
+    return halves[0], halves[1]
+
+
+def _curve(planner: Planner, plans: list[Plan], columns: list[int]) -> Curve:
+    overheads = np.array([planner.bits(each) for each in plans]) / planner.stored_bits
+    return Curve(overheads, *np.array([planner.risk(each)[columns] for each in plans]).T)

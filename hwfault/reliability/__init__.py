@@ -1,0 +1,1 @@
+"""From a mission and exhaustive results to failure rates."""

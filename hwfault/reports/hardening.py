@@ -1,0 +1,116 @@
+"""A hardening as plain data, and as tables."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from fpga_models.protection.protected import Protected
+from hwfault.reports.listing import Listing
+from hwfault.reports.summary import header
+from hwfault.results.hardening import Hardening
+
+_FIGURES = {
+    "fit": "FIT per device",
+    "mtbf_hours": "MTBF in hours",
+    "mission_chance": "chance that a device fails",
+    "fleet_chance": "chance that any device fails",
+    "wrong_share": "share of wrong inferences",
+}
+_SIDES = "before", "after"
+
+
+def describe_protection(model: Protected) -> list[dict[str, Any]]:
+    """Each protected site's scheme and bits."""
+    return [
+        {
+            "site": name,
+            "scheme": each.scheme.name,
+            "detail": each.scheme.describe(each.site),
+            "bits": each.site.size * each.site.format.width,
+            "spare_bits": each.scheme.spare_bits(each.site),
+        }
+        for name, each in model.storage.items()
+    ]
+
+
+def protection_listing(plan: list[dict[str, Any]]) -> RenderableType:
+    """What `describe_protection` gave, as a table."""
+    rows = [(each["site"], each["detail"], f"{each['bits']:,}", f"{each['spare_bits']:,}") for each in plan]
+    return Listing("Protection", ["site", "scheme"], ["bits", "spare bits"], rows) if rows else Text("No spare bits.")
+
+
+def hardening_summary(result: Hardening) -> dict[str, Any]:
+    """The document that docs/protection.md describes."""
+    plain = "met", "reachable", "figure", "budget", "stored_bits", "spare_bits", "overhead", "comparators"
+    goal, campaigns = result.after.mission.goal, result.campaigns
+    return (
+        header()
+        | {name: getattr(result, name) for name in plain}
+        | {side: getattr(result, side).summary() | {"score": dict(campaigns[side].score)} for side in _SIDES}
+        | {
+            "limit": goal and goal.most,
+            "plan": describe_protection(result.model),
+            "choosing_inputs": campaigns["choosing"].description.inputs,
+            "overflows": dict(campaigns["after"].overflows),
+            "curves": {
+                name: {key: each.tolist() for key, each in getattr(result, name)._asdict().items()}
+                for name in ("selective", "top_bits")
+            },
+        }
+    )
+
+
+def hardening_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
+    """What `hwfault harden` prints."""
+    before, after = (summary[side] for side in _SIDES)
+    yield protection_listing(summary["plan"])
+    clipping = f", and limits on {summary['comparators']:,} activations" * bool(summary["comparators"])
+    yield Text(
+        f"{summary['spare_bits']:,} spare bits on {summary['stored_bits']:,}: {summary['overhead']:+.1%}{clipping}. "
+        f"Full TMR takes +200%. Chosen on {summary['choosing_inputs']:,} inputs.\n"
+    )
+    rows = [
+        [title, *(_number(side[name][part]) for side in (before, after) for part in ("value", "bound"))]
+        for name, title in _FIGURES.items()
+    ]
+    yield Listing(
+        f"Every single flip on {after['inputs']:,} held-out inputs, with {100 * after['confidence']:g}% bounds",
+        ["figure"],
+        [f"{side}\n{part}" for side in _SIDES for part in ("estimate", "bound")],
+        rows,
+    )
+    yield Text(f"These are the rates of {after['scope']}.")
+    if after["parts"][-1]["name"] == "configuration":
+        floor = _number(after["parts"][-1][summary["figure"]]["bound"])
+        yield Text(f"Configuration memory adds {floor} to the {_FIGURES[summary['figure']]}, whatever the plan.")
+    yield Text(f"Critical: {after['criterion']}.")
+    yield Text(f"Critical (fault, input) pairs: {before['critical']:,} before, {after['critical']:,} after.")
+    for name, value in before["score"].items():
+        yield Text(f"Fault-free {name}: {value:.4g} before, {after['score'][name]:.4g} after.")
+    yield Text(f"Left out: {'; '.join(after['left_out'])}.\n")
+    yield Text(verdict(summary), "bold")
+
+
+def verdict(summary: Mapping[str, Any]) -> str:
+    """Whether the limit is met, and if not, why."""
+    if summary["met"] is None:
+        return "The mission has no limit, so there is no verdict."
+    bound, best = summary["after"][summary["figure"]]["bound"], summary["curves"]["selective"]
+    compared = f"the {_FIGURES[summary['figure']]} is at most {bound:.6g}, against a limit of {summary['limit']:.6g}"
+    if summary["met"]:
+        return f"Limit met: {compared}."
+    if not summary["reachable"]:
+        return (
+            f"Limit NOT met, and no plan can meet it: the best reachable bound is {best['bound'][-1]:.6g}, at "
+            f"{best['overhead'][-1]:+.1%}, against a limit of {summary['limit']:.6g}."
+        )
+    needed = next(cost for cost, each in zip(best["overhead"], best["bound"], strict=True) if each <= summary["limit"])
+    if summary["budget"] is not None and needed > summary["budget"]:
+        return f"Limit NOT met within the budget: {compared}. It takes about {needed:+.1%}."
+    return f"Limit NOT met on the held-out inputs: {compared}. Give more inputs, or a budget above this plan's."
+
+
+def _number(value: float | None) -> str:
+    return f"{value:.3g}" if value else "none seen"

@@ -1,0 +1,36 @@
+"""The failure rate that remains, against the bits that protection adds."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from hwfault.results.hardening import Hardening
+
+_LABELS = {"fit": "FIT per device", "wrong_share": "share of wrong inferences"}
+_DEPTH = 1e-3  # Pile-up alone is many decades down, and would flatten the rest.
+
+
+def draw_trade_off(result: Hardening, ax: Axes | None = None) -> Axes:
+    """Selective protection beside top-bits-first and full TMR, with the limit and the chosen plan."""
+    ax = ax or Figure(figsize=(8, 5), layout="constrained").add_subplot()
+    goal, baseline, bound = result.after.mission.goal, result.top_bits, getattr(result.after, result.figure).bound
+    floor = min((baseline.value[0] or baseline.bound[0]) * _DEPTH, goal.most / 3 if goal else np.inf)
+    for curve, name, colour in (baseline, "top bits first", "#d9822b"), (result.selective, "selective", "#1f5fa8"):
+        overhead = np.append(curve.overhead, baseline.overhead[-1])
+        for values, part, style in (curve.bound, "upper bound", "-"), (curve.value, "estimate", ":"):
+            shown = np.maximum(np.append(values, values[-1]), floor)
+            ax.step(overhead, shown, style, where="post", color=colour, label=f"{name}, {part}")
+    ax.plot(baseline.overhead[-1], max(baseline.bound[-1], floor), "s", color="black", label="full TMR")
+    ax.plot(result.overhead, max(bound, floor), "*", color="#2a8a3e", markersize=14, label="chosen, held-out bound")
+    if goal:
+        ax.axhline(goal.most, color="#b3261e", linestyle="--", linewidth=1, label="limit")
+    if result.budget is not None:
+        ax.axvline(result.budget, color="grey", linestyle="--", linewidth=1, label="budget")
+    ax.set(yscale="log", xlabel="spare bits, as a share of the stored bits")
+    ax.set_ylabel(f"{_LABELS[result.figure]} (drawn no lower than {floor:.1g})")
+    ax.set_title(f"What protection leaves\nRates of {result.after.scope}", size=11)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(alpha=0.25)
+    ax.legend(fontsize=8)
+    return ax

@@ -1,0 +1,55 @@
+import json
+from pathlib import Path
+
+import numpy as np
+
+import hwfault as hw
+from hwfault.assets import DIGITS_CLASSIFIER
+
+HARDEN = "harden", DIGITS_CLASSIFIER, "--precision", "ap_fixed<16,6>", "--data", "x.npy", "--mission", "m.toml"
+
+
+def prepare(cli, limit):
+    np.save("x.npy", hw.load_data("digits").x[:32])
+    Path("m.toml").write_text(cli("mission").out.replace("16 FIT", limit))
+
+
+def test_a_hardened_network_works_with_the_other_commands(cli):
+    prepare(cli, "15.001 FIT")
+    summary = json.loads(cli(*HARDEN, "-o", "h.hwf", "--json").out)
+    assert (summary["met"], {each["scheme"] for each in summary["plan"]}) == (True, {"secded"})
+    assert sorted(each.name for each in Path().iterdir()) == ["h.hwf", "h.json", "h.png", "m.toml", "x.npy"]
+    assert "h.hwf exists" in cli(*HARDEN, "-o", "h.hwf").err
+
+    assert "fc1.check.weight" in cli("inspect", "h.hwf").out
+    assert cli("run", "h.hwf", "--data", "x.npy", "--at", "flip@fc1.weight[3,11]:15", "-o", "y.npz").status == 0
+    assert np.array_equal(
+        np.load("y.npz")["y_raw"], hw.load(DIGITS_CLASSIFIER, "fixed<16,6>").run(np.load("x.npy")).raw
+    )
+    campaign = "campaign", "h.hwf", "--data", "x.npy", "--sites", "fc3*weight"
+    total = json.loads(cli(*campaign, "--exhaustive", "-o", "c", "--json").out)["total"]
+    assert total["corrected"] == total["pairs"] == 160 * 22 * 32
+    assert "corrected" in cli("show", "c").out
+    both = "--at", "flip@fc3.weight[0,0]:0", "--at", "flip@fc3.check.weight[0,0]:2"
+    assert "the outcome is corrected" in cli("replay", "c", *both[:2]).out
+    assert "the outcome is detected" in cli("replay", "c", *both).out
+    assert "detected" in cli(*campaign, "--count", 30, "--trials", 20, "--before-softmax").out
+    assert "holds a hardened model" in cli("campaign", "h.hwf", "--data", "x.npy", "--train.data", "digits").err
+
+
+def test_an_impossible_limit_exits_1_with_the_best_reachable(cli):
+    prepare(cli, "14 FIT")
+    result = cli(*HARDEN, "--scheme", "secded", "-o", "h.hwf")
+    assert (result.status, Path("h.hwf").exists()) == (1, False)
+    assert "no plan can meet it: the best reachable bound is 15," in result.out
+    assert "--budget: '0.25' has no unit" in cli(*HARDEN, "--budget", "0.25").err
+
+
+def test_a_memory_is_hardened_with_no_data(cli):
+    prepare(cli, "15.00001 FIT")
+    hw.save(hw.AssociativeMemory.generate(neurons=20, message_bits=3, ones=2, cluster_size=10, layers=1), "m.hwf")
+    assert cli("harden", "m.hwf", "--mission", "m.toml", "--queries", 4, "-o", "h.hwf").status == 0
+    assert "secded" in cli("inspect", "h.hwf").out
+    assert cli("run", "h.hwf", "--at", "flip@constraint.check.weight[0]:1").status == 0
+    point = json.loads(cli("campaign", "h.hwf", "--trials", 10, "--pattern-noise", 0.3, "--json").out)["points"][0]
+    assert point["estimates"]["corrected"]["value"] == 1
