@@ -10,6 +10,7 @@ from fpga_models.faults.protocol import Faultable
 from fpga_models.network.graph import Network
 from fpga_models.network.layers.dense import Dense
 from fpga_models.network.layers.softmax import Softmax
+from fpga_models.protection.protected import bare
 
 
 class Family(NamedTuple):
@@ -64,7 +65,7 @@ class Cost(NamedTuple):
 def cost(model: Faultable, family: str = "ultrascale") -> Cost:
     """The cost of a network, of a trainer's forward pass, or of one evaluation of all of a memory's constraints."""
     device = FAMILIES[one_of("family", family, list(FAMILIES))]
-    stored, products = [site for site in model.sites.values() if site.stored], list(_products(model))
+    stored, products = [site for site in model.sites.values() if site.stored], list(_products(bare(model)))
     return Cost(
         parameter_bits=sum(site.size * site.format.width for site in stored if site.parameter),
         stored_bits=sum(site.size * site.format.width for site in stored),

@@ -13,6 +13,7 @@ from fpga_models.errors import InputError, blame
 from fpga_models.faults.protocol import pieces
 from fpga_models.faults.sets import Faults
 from fpga_models.network.graph import Network
+from fpga_models.protection.protected import bare
 from hwfault.importers.files import FilePath
 from hwfault.importers.traces import Recorded, read_trace
 from hwfault.results.agreement import Agreement, Compared, Difference
@@ -31,11 +32,12 @@ def check_against(network: Network, x: Any, path: FilePath, *, faults: Iterable[
     Raises:
         InputError: The file matches no layer, or has another number of inputs or words.
     """
+    hardware, network = network, bare(network)
     names = list(network.signals)
     recorded, unknown = read_trace(path, names, network.output_name)
     recorded.sort(key=lambda each: (names.index(each.layer), not each.raw))
     present = {each.layer for each in recorded}
-    run = network.run(x, trace=present != {network.output_name}, faults=faults)
+    run = hardware.run(x, trace=present != {network.output_name}, faults=faults)
     layers = {network.output_name: run.raw, **run.layers}
     results = []
     for each in recorded:

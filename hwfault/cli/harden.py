@@ -13,6 +13,7 @@ from fpga_models.errors import InputError, blame
 from hwfault.assets import EXAMPLE_MISSION
 from hwfault.cli.memory.options import Querying, Recalling
 from hwfault.cli.options import Decision, Formats, Json, Model, OptionalData, Overwrite, Workers, given
+from hwfault.cli.reading import Reading
 
 
 def mission() -> None:
@@ -35,6 +36,7 @@ def harden(
     seed: int = 0,
     confidence: float = 0.95,
     workers: Workers = None,
+    reading: Reading = Reading(),
     querying: Querying = Querying(),
     recalling: Recalling = Recalling(),
     formats: Formats = Formats(),
@@ -76,9 +78,19 @@ def harden(
             raise InputError(f"the summary would replace {formats.types}; choose another name for the output")
     memory = given(querying) | given(recalling)
     recipe = Recipe(
-        model=model, data=data, formats=formats, decision=decision, fault=(), sites=None, memory=memory, seed=seed
+        model=model,
+        data=data,
+        reading=reading,
+        formats=formats,
+        decision=decision,
+        fault=(),
+        sites=None,
+        memory=memory,
+        seed=seed,
     )
     hardware, dataset, _ = recipe.load()
+    unlabelled = dataclasses.replace(reading, label_file=None)  # That file's rows belong to --data.
+    other = dataclasses.replace(recipe, data=held_out, reading=unlabelled, seed=seed + 1)
     with progress_display("steps") as progress:
         result = search.harden(
             hardware,
@@ -86,7 +98,7 @@ def harden(
             plan_for,
             budget=share,
             clip=clip,
-            held_out=dataclasses.replace(recipe, data=held_out, seed=seed + 1).load()[1] if held_out else None,
+            held_out=other.load()[1] if held_out else None,
             seed=seed,
             targets=dataset.targets,
             confidence=confidence,

@@ -7,12 +7,14 @@ from typing import Any
 
 from fpga_models.errors import InputError
 from fpga_models.network.graph import Network
+from fpga_models.protection.protected import bare, protect_like
 from hwfault.campaigns.scoring import class_labels
 from hwfault.cli.options import Decision, Formats
 from hwfault.cli.reading import Reading
 from hwfault.importers.data import Dataset
 from hwfault.importers.graph import FloatGraph
-from hwfault.importers.model import network_for, read_model
+from hwfault.importers.hwf import is_hardened
+from hwfault.importers.model import load, network_for, read_model
 from hwfault.precision.fitting import OpenModel
 
 
@@ -35,13 +37,24 @@ def load_network(model: Path, formats: Formats, x: Any = None) -> Network:
     return network
 
 
+def load_hardware(model: Path, formats: Formats, x: Any = None) -> Any:
+    """`load_network`, for a command that can take a hardened network too."""
+    if not is_hardened(model):
+        return load_network(model, formats, x)
+    if formats.precision is not None:
+        print("note: a hardened model has every format, so --precision sets none", file=sys.stderr)
+    return load(model, **vars(formats))
+
+
 def load_inputs(
     model: Path, data: str | None, reading: Reading, formats: Formats, decision: Decision
 ) -> tuple[Network, Dataset]:
     """The network and the data that the options describe."""
     dataset = _dataset(data, reading)
-    network = load_network(model, formats, dataset.x)
-    return (network.before_softmax(), _for_logits(dataset, network)) if decision.before_softmax else (network, dataset)
+    network = load_hardware(model, formats, dataset.x)
+    if not decision.before_softmax:
+        return network, dataset
+    return protect_like(network, bare(network).before_softmax()), _for_logits(dataset, bare(network))
 
 
 def load_open_model(

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from fpga_models.errors import InputError, one_of, one_or_more, real_number, whole_number
+from fpga_models.faults.measure import CRITICAL_INPUTS
 from fpga_models.protection.clipping import clip_activations
 from fpga_models.protection.protected import protect
 from fpga_models.protection.schemes import SCHEMES
 from hwfault.campaigns.exhaustive import describe_exhaustive, run_exhaustive
-from hwfault.campaigns.experiment import Experiment, Settings
+from hwfault.campaigns.experiment import Experiment, Judge, Settings
 from hwfault.campaigns.scoring import checked_targets
 from hwfault.hardening.planner import Plan, Planner, with_parity
 from hwfault.importers.data import Dataset
@@ -86,6 +87,7 @@ def harden(
     hardened = protect(start, plan)
     after = campaigns.run(hardened, confirming)
 
+    judge = Judge(model, confirming.x, dataclasses.replace(checked, targets=confirming.targets))
     columns = list(COLUMNS[goal.figure])
     return Hardening(
         model=hardened,
@@ -94,6 +96,7 @@ def harden(
         campaigns={"choosing": flips, "before": before, "after": after},
         stored_bits=planner.stored_bits,
         comparators=sum(start.signals[name].size for name in start.layers.keys() - model.layers.keys()) if clip else 0,
+        spoilt=int(judge.measure(hardened.run_raw(judge.stimuli).raw[None])[0, CRITICAL_INPUTS]),
         budget=budget,
         figure=goal.figure,
         selective=Curve(planner.front.bits / planner.stored_bits, *planner.front.risks[:, columns].T),

@@ -87,6 +87,8 @@ def open_archive(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], Ma
         header = versioned(arrays["header"].item())
         if header["kind"] != kind:
             raise InputError(f"it holds a {header['kind']}, and a {kind} is needed here")
+        if kind in (NETWORK, HARDENED):
+            check_count("bytes", _declared_bytes(path))
         yield header, arrays
 
 
@@ -111,7 +113,6 @@ def write_graph(graph: FloatGraph, path: Path) -> None:
 def read_graph(path: FilePath) -> FloatGraph:
     """Reads a network."""
     with open_archive(path, NETWORK) as (header, arrays):
-        check_count("bytes", _declared_bytes(path))
         layers = [
             FloatLayer(
                 _KINDS[each["kind"]],

@@ -43,7 +43,7 @@ def protection_listing(plan: list[dict[str, Any]]) -> RenderableType:
 
 def hardening_summary(result: Hardening) -> dict[str, Any]:
     """The document that docs/protection.md describes."""
-    plain = "met", "reachable", "figure", "budget", "stored_bits", "spare_bits", "overhead", "comparators"
+    plain = "met", "reachable", "figure", "budget", "stored_bits", "spare_bits", "overhead", "comparators", "spoilt"
     goal, campaigns = result.after.mission.goal, result.campaigns
     return (
         header()
@@ -87,6 +87,10 @@ def hardening_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         yield Text(f"Configuration memory adds {floor} to the {_FIGURES[summary['figure']]}, whatever the plan.")
     yield Text(f"Critical: {after['criterion']}.")
     yield Text(f"Critical (fault, input) pairs: {before['critical']:,} before, {after['critical']:,} after.")
+    if summary["comparators"]:
+        yield Text(
+            f"With no fault, clipping makes {summary['spoilt']:,} held-out inputs critical; no rate counts that."
+        )
     for name, value in before["score"].items():
         yield Text(f"Fault-free {name}: {value:.4g} before, {after['score'][name]:.4g} after.")
     yield Text(f"Left out: {'; '.join(after['left_out'])}.\n")

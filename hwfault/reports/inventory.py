@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rich.console import RenderableType
+from rich.text import Text
 
 from fpga_models.errors import InputError
 from fpga_models.network.graph import Network
@@ -30,9 +31,9 @@ def inventory(model: Any, family: str) -> dict[str, Any]:
         }
         for site in model.sites.values()
     ]
-    if isinstance(model, Protected):
-        return inventory(model.inner, family) | {"sites": sites, "protection": describe_protection(model)}
     summary = {"sites": sites, "cost": cost(model, family)._asdict()}
+    if isinstance(model, Protected):
+        return inventory(model.inner, family) | summary | {"protection": describe_protection(model)}
     if not isinstance(model, Network):
         return summary
     types = FloatGraph.of(model).annotations()["types"]
@@ -58,7 +59,7 @@ def inventory_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     yield Listing("Fault sites", ["site", "words", "format"], ["shape", "bits"], sites)
     yield from cost_report(summary["cost"])
     if "protection" in summary:
-        yield Text("That cost leaves out the spare bits below, and their voters and decoders.\n")
+        yield Text("That cost includes the spare bits below, but not their voters and decoders.\n")
         yield protection_listing(summary["protection"])
 
 

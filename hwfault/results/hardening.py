@@ -31,6 +31,7 @@ class Hardening:
         campaigns: Those two campaigns, and the one on the "choosing" inputs.
         stored_bits: In the mission's memories, before protection.
         comparators: The number of activations that are clipped.
+        spoilt: The held-out inputs that clipping makes critical with no fault. No failure rate counts them.
         figure: What was lowered: "fit" or "wrong_share".
         selective, top_bits: The best plans and the baseline, as the choosing inputs predict them. The baseline ends in
             full TMR.
@@ -42,6 +43,7 @@ class Hardening:
     campaigns: Mapping[str, ExhaustiveResult]
     stored_bits: int
     comparators: int
+    spoilt: int
     budget: float | None
     figure: str
     selective: Curve

@@ -39,9 +39,9 @@ def test_rates_follow_the_formulas_bit_by_bit():
         fit = sum(1e-3 * (1 - (1 - p) ** 10) for p in shares)
         assert rates.fit[side] == pytest.approx(fit)
         assert rates.mtbf_hours[side] == pytest.approx(1e9 / fit)
-        assert rates.wrong_share[side] == pytest.approx(1e-12 * 2 / 2 * sum(shares), abs=0)
-        assert rates.mission_chance[side] == pytest.approx(1 - math.exp(-fit * 1e-6), abs=0)
-        assert rates.fleet_chance[side] == pytest.approx(1 - math.exp(-fit * 1e-6 * 50), abs=0)
+        assert rates.wrong_share[side] == pytest.approx(1e-12 * 2 / 2 * sum(shares), rel=1e-9, abs=0)
+        assert rates.mission_chance[side] == pytest.approx(1 - math.exp(-fit * 1e-6), rel=1e-6, abs=0)
+        assert rates.fleet_chance[side] == pytest.approx(1 - math.exp(-fit * 1e-6 * 50), rel=1e-6, abs=0)
     assert rates.met is None
     assert "not the device's" in rates.scope
     assert rates.left_out[0].startswith("configuration memory")
@@ -80,7 +80,7 @@ def test_pile_up_agrees_with_a_simulation_of_upsets_and_scrubbing(scheme, bits, 
     lasts = np.where(np.append(period[1:] == period[:-1], False), np.roll(time, -1), 1) - time
 
     risk = Exposure(fit_per_bit=upsets / 3 * 1e9, hours=3, inferences=1).pile_up(fatal_pairs(scheme, site))
-    assert risk[FIT] / 1e9 == pytest.approx(closed_form * (upsets / 3) ** 2 * 3)
+    assert risk[FIT] / 1e9 == pytest.approx(closed_form * (upsets / 3) ** 2 * 3, rel=1e-9, abs=0)
     assert len(np.unique(period[failed])) / (3 * periods) == pytest.approx(risk[FIT] / 1e9, rel=0.05)
     assert lasts[failed].sum() / periods == pytest.approx(risk[WRONG], rel=0.06)
 
@@ -120,6 +120,11 @@ def test_harden_meets_a_limit_or_a_budget_or_says_that_it_cannot():
     assert 0 < within.overhead <= 0.6
     never = hw.harden(NET, X, mission({"mtbf": "1e30 h"}))
     assert (never.met, never.reachable, never.overhead) == (False, False, 2)
+
+
+def test_decisions_that_clipping_itself_changes_are_counted():
+    result = hw.harden(NET, X[:3] / 4, mission(), budget=0, clip=True, held_out=X)
+    assert result.spoilt == np.sum(result.model.run(X).raw.argmax(axis=1) != NET.run(X).raw.argmax(axis=1)) > 0
 
 
 def test_an_interrupted_hardening_resumes(tmp_path):
