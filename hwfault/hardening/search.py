@@ -25,8 +25,8 @@ from hwfault.reliability.rates import check_judged, exposed_sites, failure_rates
 from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.hardening import Curve, Hardening
 
-# A plan that only just met the limit on the choosing inputs would miss it on others half the time. So it is chosen on
-# bounds that take this much less risk.
+# A plan that only just meets the limit on the choosing inputs may miss it on others. The one further try is chosen on
+# bounds that take this much less risk; with more tries, the held-out inputs would be doing the choosing.
 _CAUTION = 50
 _STEPS_PER_CAMPAIGN = 1000
 
@@ -75,17 +75,19 @@ def harden(
         raise InputError("only one of the two sets of inputs has labels, so they are judged differently; give a task")
     zeroed = campaigns.run(with_parity(start, mission), choosing) if "parity" in chosen else None
     goal = mission.goal or Goal("fit", 0)
-    cautious, planner = (
-        Planner(start, mission, flips, zeroed, schemes=chosen, figure=goal.figure, confidence=each)
-        for each in (1 - (1 - checked.confidence) / _CAUTION, checked.confidence)
-    )
-    if budget is None:
-        plans = cautious.cheapest(goal.most), planner.cheapest(goal.most), planner.best()
-        plan = next(each for each in plans if each is not None)
-    else:
-        plan = planner.best(budget)
-    hardened = protect(start, plan)
+
+    def planner_at(confidence: float) -> Planner:
+        return Planner(start, mission, flips, zeroed, schemes=chosen, figure=goal.figure, confidence=confidence)
+
+    planner = planner_at(checked.confidence)
+    cheapest = planner.cheapest(goal.most) if budget is None else None
+    hardened = protect(start, planner.best(np.inf if budget is None else budget) if cheapest is None else cheapest)
     after = campaigns.run(hardened, confirming)
+    if cheapest is not None and not failure_rates(hardened, after, mission).met:
+        safer = planner_at(1 - (1 - checked.confidence) / _CAUTION).cheapest(goal.most)
+        if safer is not None:
+            campaigns.total += 1
+            after = campaigns.run(hardened := protect(start, safer), confirming)
 
     judge = Judge(model, confirming.x, dataclasses.replace(checked, targets=confirming.targets))
     columns = list(COLUMNS[goal.figure])

@@ -1,4 +1,5 @@
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -153,3 +154,14 @@ def test_plans_that_do_not_fit_are_refused(schemes, message):
 def test_noise_on_coded_words_is_refused():
     with pytest.raises(hw.InputError, match="a code acts on bits"):
         hw.monte_carlo(hw.protect(NET, {SITE: "tmr"}), X, fault="noise:deviation=0.1", trials=2)
+
+
+def test_a_hardened_file_of_version_1_still_opens():
+    folder = Path(__file__).parents[1] / "golden/models"
+    model = hw.load(folder / "hardened-1.hwf")
+    assert model.inner.fingerprint == hw.load(folder / "network-1.hwf").fingerprint
+    assert [each.scheme.describe(each.site) for each in model.storage.values()] == [
+        "tmr of bits 0 2",
+        "secded",
+        "parity",
+    ]

@@ -127,6 +127,20 @@ def test_decisions_that_clipping_itself_changes_are_counted():
     assert result.spoilt == np.sum(result.model.run(X).raw.argmax(axis=1) != NET.run(X).raw.argmax(axis=1)) > 0
 
 
+def test_a_plan_that_misses_on_held_out_inputs_gets_one_safer_try_and_is_judged_there():
+    def attempt(held_out, limit):
+        return hw.harden(NET, X, mission({"wrong_inferences": f"{limit * 1e9} ppb"}), held_out=held_out, schemes="tmr")
+
+    limit = hw.failure_rates(NET, flips(NET), mission()).wrong_share.bound * 1.01
+    same, fewer, few = (attempt(X[:count], limit) for count in (100, 70, 3))
+    assert [(each.met, each.spare_bits > 0) for each in (same, fewer, few)] == [
+        (True, False),
+        (True, True),
+        (False, True),
+    ]
+    assert few.reachable
+
+
 def test_an_interrupted_hardening_resumes(tmp_path):
     def interrupt(done, total):
         if done > total // 2:
