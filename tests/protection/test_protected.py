@@ -161,7 +161,7 @@ def test_a_hardened_file_of_version_1_still_opens():
     model = hw.load(folder / "hardened-1.hwf")
     assert model.inner.fingerprint == hw.load(folder / "network-1.hwf").fingerprint
     assert [each.scheme.describe(each.site) for each in model.storage.values()] == [
-        "tmr of bits 0 2",
-        "secded",
         "parity",
+        "secded",
+        "tmr of bits 0 2",
     ]
