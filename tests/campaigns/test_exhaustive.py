@@ -20,7 +20,7 @@ def small(tmp_path):
 
 
 def test_threads_change_nothing_and_progress_ends_at_the_total(digits, monkeypatch):
-    monkeypatch.setattr("fpga_models.network.sweep.shortcut._BATCH_CYCLES", 1e6)
+    monkeypatch.setattr("fpga_models.network.sweep.plan.BATCH_CYCLES", 1e6)
     network, x, _ = digits
     seen = []
     one, three = (hw.exhaustive(network, x, workers=n, progress=lambda *now: seen.append(now)) for n in (1, 3))

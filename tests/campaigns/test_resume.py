@@ -35,7 +35,7 @@ COMMAND = [sys.executable, "-m", "hwfault", "campaign", str(DIGITS_CLASSIFIER), 
 @pytest.fixture(params=["sampled", "exhaustive"])
 def campaign(request, digits, monkeypatch):
     """Runs into a folder, and returns the progress that was reported."""
-    monkeypatch.setattr("fpga_models.network.sweep.shortcut._BATCH_CYCLES", 3e6)
+    monkeypatch.setattr("fpga_models.network.sweep.plan.BATCH_CYCLES", 3e6)
 
     def run(folder, watch=lambda done, total: None, **more):
         seen = []
@@ -76,7 +76,7 @@ def test_the_reader_gives_what_the_run_gave(campaign, tmp_path):
 
 
 def test_unfinished_work_in_other_batches_is_not_mixed_in(digits, tmp_path, monkeypatch):
-    monkeypatch.setattr("fpga_models.network.sweep.shortcut._BATCH_CYCLES", 3e6)
+    monkeypatch.setattr("fpga_models.network.sweep.plan.BATCH_CYCLES", 3e6)
     with pytest.raises(KeyboardInterrupt):
         hw.exhaustive(*digits[:2], output=tmp_path / "a", progress=interrupt)
     with pytest.raises(hw.InputError, match="unfinished"):
