@@ -2,6 +2,7 @@
 
 import dataclasses
 import heapq
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -78,7 +79,7 @@ class _Split:
                 raise InputError(f"say how large an error may be, such as with --require '{score}<=0.01'")
             labels = judge.answers.labels
             best = np.mean(decisions(self._reference, judge.criterion) == labels) if len(labels) else 1
-            self.limits.insert(0, Requirement(score, float(best) - _DEFAULT_LOSS))
+            self.limits.insert(0, Requirement(score, math.ceil((float(best) - _DEFAULT_LOSS) * 1e6 - 1e-6) / 1e6))
         if goal.rate is not None and all(each.figure != "critical" for each in self.limits):
             raise InputError("a rate needs a limit on what its faults do, such as --require 'critical<=0.01'")
 
