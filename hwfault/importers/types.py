@@ -66,7 +66,8 @@ def typed_network(
 def _folds(graph: FloatGraph, layer: FloatLayer, given: Mapping[str, Any], precision: Format | None) -> bool:
     """A batch-norm folds on request, or if `types` alone gives the formats and leaves it out, as hls4ml's code does."""
     if "fold" not in given:
-        unformatted = layer.kind is BatchNorm and not (given or precision or graph.types.get(layer.name))
+        from_file = graph.types.get(layer.name) or "scale" in graph.fallback.get(layer.name, {})
+        unformatted = layer.kind is BatchNorm and not (given or precision or from_file)
         return unformatted and not obstacle_to_folding(graph, layer)
     if not isinstance(given["fold"], bool) or (given["fold"] and len(given) > 1):
         raise InputError(f"layer {layer.name!r}: fold must be true or false, and a folded layer takes no formats")

@@ -211,7 +211,9 @@ def test_the_same_command_resumes_after_a_signal(kind, stop, tmp_path):
     np.save(tmp_path / "x.npy", np.random.default_rng(0).random((8000, 64), np.float32))
     options = ["--exhaustive"] if kind == "exhaustive" else ["--rate", "1e-4", "1e-3", "--trials", "1000"]
     command = [*COMMAND, "--data", tmp_path / "x.npy", *options, "-o"]
-    with subprocess.Popen([*command, tmp_path / "cut", "--workers", "1"], stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background job ignores Ctrl-C, and passes that on to its children.
+    heeding = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, tmp_path / "cut", "--workers", "1"], text=True, **heeding) as process:
         while not saved_work(tmp_path / "cut") and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(stop)

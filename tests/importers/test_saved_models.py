@@ -75,3 +75,12 @@ def test_damaged_and_foreign_files_are_refused(tmp_path):
             np.savez(file, **arrays | change)
         with pytest.raises(hw.InputError, match=message):
             hw.load(broken)
+
+
+@pytest.mark.parametrize("ending", [".hwf", ".onnx"])
+def test_a_network_trained_in_float_keeps_its_output_scaling(ending, tmp_path):
+    x, y = hw.load_data("sinc")
+    fit = hw.train_mlp(x, 50 * y, hidden=3, steps=100, scale=True)
+    fit.save(tmp_path / f"m{ending}")
+    for network in fit.network, hw.load(tmp_path / f"m{ending}"):
+        assert type(network.layers[network.output_name]).__name__ == "BatchNorm"

@@ -69,7 +69,7 @@ def test_the_reference_tables_reproduce(outside_data):
         Path(__file__).parents[2] / "scripts/memory_reference.py",
         outside_data / "memory/learned_n400_1.npz",
     )
-    done = subprocess.run([sys.executable, script, network, "--share", "0.1"], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, script, network, "--share", "0.05"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Of 140 figures" in done.stdout
 

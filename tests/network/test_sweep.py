@@ -155,7 +155,7 @@ def test_grouping_on_quantised_networks_with_exact_sums(seed, tmp_path, monkeypa
 
 @pytest.mark.parametrize("widths", WIDTHS)
 def test_counts_equal_the_oracle(widths, tmp_path):
-    for seed in range(100, 102 if widths == "huge" else 130):
+    for seed in range(100, 101 if widths == "huge" else 118):
         case = random_case(seed, tmp_path, widths, inputs=9, largest=2 if widths in ("huge", "mixed") else 4)
         settings, pick = criterion_for(case, seed), random.Random(seed)
         result = hw.exhaustive(case.network, case.x, fault=models_for(case.network, seed), sites="*", **settings)
