@@ -86,6 +86,12 @@ def decisions(outputs: NDArray[Any], criterion: Criterion) -> NDArray[Any] | Non
     return np.asarray(outputs.argmax(axis=1)) if isinstance(criterion, Argmax) else None
 
 
+def float_agreement(real: NDArray[Any], reference: NDArray[Any], criterion: Criterion) -> float | None:
+    """The share of rows whose class is that of the float model's outputs, if the criterion has classes."""
+    chosen = decisions(real, criterion)
+    return None if chosen is None else float(np.mean(chosen == decisions(reference, criterion)))
+
+
 def answers_for(targets: Any, shape: tuple[int, ...], criterion: Criterion, output: Format) -> Answers:
     """The targets as class labels or as target values; empty if there are none, or they can be neither."""
     if targets is None:

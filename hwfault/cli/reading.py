@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from cyclopts import Parameter
 
-from fpga_models.errors import InputError
+from hwfault.cli.options import refuse
 
 if TYPE_CHECKING:
     from hwfault.importers.data import Dataset
@@ -56,6 +56,4 @@ class Reading:
 
     def refuse_without_data(self) -> None:
         """Refuses any of these options, where there is no data to read."""
-        for name, value in vars(self).items():
-            if value is not None:
-                raise InputError(f"--{name.replace('_', '-')} says how to read --data; give that too, or leave it out")
+        refuse(self, "says how to read --data; give that too, or leave it out")

@@ -103,15 +103,15 @@ def profiled_network(graph: FloatGraph, x: Any, *, allow_input_overflow: bool = 
         f"{n}.result" for n, own in graph.fallback.items() if own.get("result") == AUTO and n not in logits.values()
     }
     words = [word for word in model.words if word not in exact]
+    formats = {word: model.fitted(word, DEFAULT_WIDTH) for word in words}
     for _ in range(_MOST_WIDENINGS):
-        formats = {word: model.fitted(word, DEFAULT_WIDTH) for word in words}
         widened = {word: dataclasses.replace(fmt, int_bits=fmt.int_bits + extra[word]) for word, fmt in formats.items()}
         network = model.network(dict.fromkeys(model.words, AUTO) | widened)
-        out = network.run(x)
         # Rounding, and its errors, can take a word just past the float model's range.
         tight = {*network.stored_overflows} & {*words}
-        for name in () if tight else (name for name, count in out.overflows.items() if count):
-            tight |= {f"{each}.result" for each in (name, logits.get(name))} & {*words}
+        if not tight:
+            overflowed = [name for name, count in network.run(x).overflows.items() if count]
+            tight = {f"{each}.result" for name in overflowed for each in (name, logits.get(name))} & {*words}
         if not tight:
             strict = dataclasses.replace(network.input, allow_overflow=allow_input_overflow)
             return Network(strict, list(network.layers.values()), classifies=network.classifies)

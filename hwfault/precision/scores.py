@@ -6,7 +6,7 @@ import numpy as np
 
 from fpga_models.errors import InputError
 from hwfault.campaigns.experiment import Judge
-from hwfault.campaigns.scoring import decisions
+from hwfault.campaigns.scoring import float_agreement
 
 
 def fault_free_score(judge: Judge, reference: Any) -> tuple[str, float]:
@@ -16,6 +16,6 @@ def fault_free_score(judge: Judge, reference: Any) -> tuple[str, float]:
     if reference is None:
         raise InputError("there is nothing to score the outputs against; give data with labels or targets")
     real = judge.model.output_format.real(judge.clean)
-    if (chosen := decisions(real, judge.criterion)) is not None:
-        return "float_agreement", float(np.mean(chosen == decisions(reference, judge.criterion)))
+    if (agreement := float_agreement(real, reference, judge.criterion)) is not None:
+        return "float_agreement", agreement
     return "float_mse", float(np.mean((real - reference) ** 2))

@@ -7,7 +7,7 @@ import numpy as np
 from fpga_models.network.graph import Network
 from fpga_models.protection.protected import bare
 from hwfault.campaigns.experiment import Judge
-from hwfault.campaigns.scoring import decisions
+from hwfault.campaigns.scoring import float_agreement
 from hwfault.importers.data import Dataset
 
 
@@ -18,8 +18,8 @@ def describe_run(network: Network, data: Dataset, judge: Judge) -> dict[str, Any
     with np.errstate(all="ignore"):
         reference = network.run_float(data.x)
         largest = float(np.abs(real - reference).max())
-    if (chosen := decisions(real, judge.criterion)) is not None:
-        scores["float_agreement"] = float(np.mean(chosen == decisions(reference, judge.criterion)))
+    if (agreement := float_agreement(real, reference, judge.criterion)) is not None:
+        scores["float_agreement"] = agreement
     elif np.isfinite(largest):
         scores["float_max_error"] = largest
     return {
