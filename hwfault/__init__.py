@@ -3,7 +3,7 @@
 Names load on first use, so that importing the package, and `hwfault --help`, do not wait for Numba or ONNX.
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,28 +14,10 @@ __version__ = "0.1.0"
 
 def __getattr__(name: str) -> Any:
     # Submodules are looked up here before they are imported, and must not trigger the import.
-    if name == "__all__" or not (name.startswith("_") or name in _SUBPACKAGES):
+    if name == "__all__" or not (name.startswith("_") or importlib.util.find_spec(f"{__name__}.{name}")):
         return getattr(importlib.import_module("hwfault._public"), name)
     raise AttributeError(f"module 'hwfault' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
     return [*__getattr__("__all__"), "__version__"]
-
-
-_SUBPACKAGES = (
-    "assets",
-    "campaigns",
-    "cli",
-    "execution",
-    "faults",
-    "hardening",
-    "importers",
-    "exporters",
-    "memory",
-    "reliability",
-    "reports",
-    "results",
-    "statistics",
-    "training",
-)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 import hwfault
 from fpga_models.errors import InputError
@@ -31,10 +31,21 @@ app = App(
     version=hwfault.__version__,
     default_parameter=Parameter(negative=()),
 )
-for command in (demo, inspect, run, campaign, profile, sweep, search, mission, harden, train, compare, show, replay):
-    app.command(command)
+for group, commands in {
+    "Start": (demo, inspect, run),
+    "Faults": (campaign, show, replay),
+    "Precision": (profile, sweep, search),
+    "Tolerance": (train, compare, mission, harden),
+}.items():
+    heading = Group.create_ordered(group)
+    for place, command in enumerate(commands):
+        app.command(command, group=heading, sort_key=place)
 memory = app.command(
-    App(name="memory", help="Build, learn, recall from and analyse a noisy-neuron associative memory.")
+    App(
+        name="memory",
+        help="Build, learn, recall from and analyse a noisy-neuron associative memory.",
+        group=Group.create_ordered("Associative memory"),
+    )
 )
 for subcommand in (build, learn, recall, analyse):
     memory.command(subcommand)
