@@ -136,6 +136,12 @@ def round_code(value: Lanes, cast: Cast) -> Lanes:
 
 
 @inlined
+def truncates(cast: Cast) -> bool:
+    """Whether any bits that fall off are simply dropped."""
+    return (cast.nudge | cast.nudge_if_negative | cast.nudge_if_odd) == 0
+
+
+@inlined
 def clamp(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
     """The nearest value from `low` to `high`."""
     return minimum(maximum(value, low), high)

@@ -2,7 +2,6 @@
 
 from fpga_models.compiler.jit import inlined
 from fpga_models.compiler.lanes import (
-    TURNED_ROWS,
     Lanes,
     Words,
     gather,
@@ -13,6 +12,7 @@ from fpga_models.compiler.lanes import (
     turn,
     where,
 )
+from fpga_models.compiler.llvm import TURNED_ROWS
 
 
 @inlined

@@ -7,10 +7,21 @@ from numpy.typing import NDArray
 
 from fpga_models.arithmetic.cast import cast_code, cast_real, round_code
 from fpga_models.arithmetic.format import Codes
+from fpga_models.compiler.floors import float_bits
 from fpga_models.compiler.jit import inlined
 from fpga_models.compiler.lanes import Lanes, Words, element, lanes_of, load, put, splat, store
-from fpga_models.network.layers.dense_kernels import finish_sum, first_sum, sums_of
-from fpga_models.network.program import DENSE_PAIRED, SOFTMAX, Program, Step, patch_of, row_read, row_written, step_at
+from fpga_models.network.layers.dense_kernels import finish_sum, first_sum, packed_per_node, sums_of
+from fpga_models.network.program import (
+    DENSE_FLOORED,
+    DENSE_PAIRED,
+    SOFTMAX,
+    Program,
+    Step,
+    patch_of,
+    row_read,
+    row_written,
+    step_at,
+)
 
 # A key holds, from the top: whether the word is a signal, its step plus 1, and then either its index in the program's
 # words, or its phase and its node. Inside a sum, the position of its tap in the order of addition and its stage follow.
@@ -78,9 +89,11 @@ def _rewrite(program: Program, key: int, word: int, spare: Words) -> None:
         node, tap = divmod(index - sums.weights, sums.n_in)
         even = index - tap % 2
         high = element(words, even + 1) if tap // 2 * 2 + 1 < sums.n_in else 0
-        put(
-            words, sums.pairs + node * ((sums.n_in + 1) // 2) + tap // 2, (element(words, even) & 0xFFFF) | (high << 16)
-        )
+        pair = sums.packed + node * packed_per_node(step) + tap // 2
+        put(words, pair, (element(words, even) & 0xFFFF) | (high << 16))
+    elif step.kind == DENSE_FLOORED:
+        store(spare, 0, float_bits(splat(spare, word)))
+        put(words, sums.packed + index - sums.weights, element(spare, 0))
 
 
 @inlined

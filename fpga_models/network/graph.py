@@ -22,7 +22,7 @@ from fpga_models.network.layers.base import Context, Layer, Reals, Signal
 from fpga_models.network.layers.dense import Dense
 from fpga_models.network.layers.pointwise import PiecewiseSigmoid, Sigmoid
 from fpga_models.network.layers.softmax import Softmax
-from fpga_models.network.program import Linked, Lowered, link
+from fpga_models.network.program import Linked, Lowered, fold_relus, link
 from fpga_models.network.runner import NetworkRunner, Place, locate
 from fpga_models.network.sweep.cone import ConeShortcut
 from fpga_models.network.sweep.plan import plan_route
@@ -220,13 +220,15 @@ class Network:
         return Lowered(layer.sources, layer.lower(context), self.layouts[layer.name])
 
     def link(self, targets: Sequence[Target], *, single: bool = False, least_peak: int = 0) -> Linked:
-        """A program that is exact whatever words faults put at `targets`."""
+        """A program that is exact whatever words faults put at `targets`. One for `single` faults has no trace."""
         lowered = dict(self._lowered)
         for name, layer in self.layers.items():
             if roles := frozenset(
                 site.role for site, on_operand in targets if site.layer == name and not (on_operand or site.node)
             ):
                 lowered[name] = self._lower(layer, roles, single=single)
+        if single:
+            lowered = fold_relus(lowered, kept={target.site.layer for target in targets})
         formats = [self.input.result, *(target.format for target in targets)]
         return link(lowered, self.input.size, max(least_peak, *(Span.of(fmt).peak for fmt in formats)))
 

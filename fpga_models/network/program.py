@@ -5,7 +5,8 @@ One compiled kernel per word size then serves every network, format and mode.
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpga_models.arithmetic.cast import Cast, cast_at
+from fpga_models.compiler.floors import can_floor, float_bits
 from fpga_models.compiler.jit import inlined, lane_for
 from fpga_models.compiler.lanes import Words, element, new_tile
 
@@ -20,7 +22,7 @@ from fpga_models.compiler.lanes import Words, element, new_tile
 # the ways to do the sums of a dense or convolution layer.
 RELU, AFFINE, LOOKUP, PIECEWISE, CLIP, LEAKY = range(6)
 MOVE, ADD, MAXIMUM, MEAN = range(6, 10)
-SOFTMAX, DENSE_PAIRED, DENSE_SUMMED, DENSE_SERIAL = range(10, 14)
+SOFTMAX, DENSE_PAIRED, DENSE_FLOORED, DENSE_SUMMED, DENSE_SERIAL = range(10, 15)
 
 # In a table of reads: a cell outside the image, and a zero that belongs to it.
 OUTSIDE, ZERO = -1, -2
@@ -68,6 +70,7 @@ class Operation(NamedTuple):
         peak: The largest magnitude of any intermediate, for any input words.
         reads: Which words it takes, numbered across the layer's sources: a row per word that it writes, or for sums,
             per patch. None for all of them in order.
+        floored_peak: For sums of truncated products that can be taken in any order, the largest operand or sum.
     """
 
     kind: int
@@ -76,6 +79,14 @@ class Operation(NamedTuple):
     arrays: Mapping[str, NDArray[Any]]
     peak: int
     reads: NDArray[np.intp] | None = None
+    floored_peak: int | None = None
+
+    def for_lane(self, lane: np.dtype[Any]) -> "Operation":
+        """Itself, or a quicker form that this word allows."""
+        if self.floored_peak is None or not can_floor(lane, self.floored_peak, self.casts[1].right):
+            return self
+        packed = float_bits(self.arrays["weight"].astype(lane))
+        return self._replace(kind=DENSE_FLOORED, arrays={**self.arrays, "packed": packed})
 
 
 class Step(NamedTuple):
@@ -170,9 +181,27 @@ class Linked:
         return self.row_count + sum(step.n_in * step.n_out for step in self.steps if step.kind > SOFTMAX)
 
 
+def fold_relus(layers: Mapping[str, Lowered], kept: Collection[str]) -> dict[str, Lowered]:
+    """Lets sums do the work of a ReLU that follows and casts nothing. Their own results are then not to be had.
+
+    The layers named in `kept` stay as they are.
+    """
+    folded, readers = dict(layers), Counter(source for layer in layers.values() for source in layer.sources)
+    for (before, sums), (name, relu) in itertools.pairwise(layers.items()):
+        plain = [(each.kind, each.casts) for each in relu.operations] == [(RELU, (Cast(),))]
+        alone = list(relu.sources) == [before] and readers[before] == 1 and before not in kept and name not in kept
+        if plain and alone and sums.operations and (last := sums.operations[-1]).kind > SOFTMAX:
+            folded[before] = sums._replace(
+                operations=[*sums.operations[:-1], last._replace(casts=(*last.casts[:-1], Cast(low=0)))]
+            )
+            folded[name] = relu._replace(operations=[])
+    return folded
+
+
 def link(layers: Mapping[str, Lowered], input_size: int, least_peak: int) -> Linked:
     """Gives each operation its rows, and picks the narrowest word that holds every peak."""
-    operations = [each for layer in layers.values() for each in layer.operations]
+    lane = lane_for(max([least_peak, *(each.peak for layer in layers.values() for each in layer.operations)]))
+    operations = [each.for_lane(lane) for layer in layers.values() for each in layer.operations]
     arrays = [array for each in operations for array in each.arrays.values()]
     offsets = [0, *itertools.accumulate(array.size for array in arrays)]
     zero_row = input_size + sum(each.size for each in operations)  # never written
@@ -183,7 +212,7 @@ def link(layers: Mapping[str, Lowered], input_size: int, least_peak: int) -> Lin
         rows = rows_of[sources[0]] if sources else range(input_size)
         spread = (layout.pixels, 1) if layout.channels_first else (1, layout.channels)
         read = [steps_of[source].stop for source in sources]
-        for each in own:
+        for each in operations[len(steps) : len(steps) + len(own)]:
             for earlier in read:
                 last_readers[earlier] = len(steps)
             read = [len(steps) + 1]
@@ -198,7 +227,6 @@ def link(layers: Mapping[str, Lowered], input_size: int, least_peak: int) -> Lin
             row_count, cast_count, array_count = rows.stop, cast_count + len(each.casts), array_count + len(each.arrays)
         steps_of[name], rows_of[name] = range(len(steps) - len(own), len(steps)), rows
 
-    lane = lane_for(max([least_peak, *(each.peak for each in operations)]))
     casts = [cast for each in operations for cast in each.casts]
     program = Program(
         np.array(steps, np.int64).reshape(-1, len(Step._fields)),

@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpga_models.errors import InputError, blame
+from fpga_models.faults.sets import Indices
 from fpga_models.network.inputs import INPUT
-from fpga_models.network.layers.base import Indices, Layer
+from fpga_models.network.layers.base import Layer
 from fpga_models.network.layers.convolution import Conv
 from fpga_models.network.layers.dense import Dense
 from fpga_models.network.layers.limiters import Quantiser, Sign

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fpga_models.errors import InputError
-from fpga_models.network.layers.base import Indices
+from fpga_models.faults.sets import Indices
 from fpga_models.network.program import OUTSIDE, ZERO
 from hwfault.importers.limits import check_count
 

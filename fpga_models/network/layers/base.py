@@ -15,7 +15,6 @@ from fpga_models.faults.sites import Site
 from fpga_models.network.program import Layout, Operation
 
 Reals: TypeAlias = NDArray[np.floating[Any]]
-Indices: TypeAlias = NDArray[np.intp]
 
 MOST_TABLE_ENTRIES = 1 << 16
 

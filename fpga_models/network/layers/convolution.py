@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fpga_models.errors import InputError
-from fpga_models.network.layers.base import Context, Indices, Reals, Signal, check_indices, structural
+from fpga_models.faults.sets import Indices
+from fpga_models.network.layers.base import Context, Reals, Signal, check_indices, structural
 from fpga_models.network.layers.dense import Dense
 from fpga_models.network.layers.windows import read_windows
 from fpga_models.network.program import ZERO, Operation

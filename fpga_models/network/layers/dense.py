@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fpga_models.arithmetic.cast import FITS, WRAP, Cast, CastPlan, Span, plan_cast, round_code
+from fpga_models.arithmetic.cast import FITS, WRAP, Cast, CastPlan, Span, plan_cast, round_code, truncates
 from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.compiler.jit import lane_for
 from fpga_models.errors import InputError, whole_number
+from fpga_models.faults.sets import Indices
 from fpga_models.faults.sites import Site
-from fpga_models.network.layers.base import Context, Indices, Layer, Reals, Signal, check_indices, structural
+from fpga_models.network.layers.base import Context, Layer, Reals, Signal, check_indices, structural
 from fpga_models.network.layers.pointwise import ONE, affine
 from fpga_models.network.program import DENSE_PAIRED, DENSE_SERIAL, DENSE_SUMMED, Operation
 
@@ -137,8 +138,11 @@ class Dense(Layer):
         else:
             kind = DENSE_PAIRED
             even = np.pad(weights, ((0, 0), (0, weights.shape[1] % 2)))
-            arrays["pairs"] = even[:, ::2] & 0xFFFF | even[:, 1::2] << 16
-        return Operation(kind, len(weights), (*casts, result.cast), arrays, peak)
+            arrays["packed"] = even[:, ::2] & 0xFFFF | even[:, 1::2] << 16
+        floored_peak = max(widest + 1, reach.peak) if kind == DENSE_SUMMED and truncates(product.cast) else None
+        return Operation(
+            kind, len(weights), (*casts, result.cast, Cast(low=-peak)), arrays, peak, floored_peak=floored_peak
+        )
 
     def _order(self, n_out: int, n_in: int) -> NDArray[np.intp]:
         """The inputs in the order in which their products are added."""

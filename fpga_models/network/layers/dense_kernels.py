@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from fpga_models.arithmetic.cast import Cast, cast_code, count_spill, round_code
+from fpga_models.arithmetic.cast import FITS, WRAP, Cast, cast_code, count_spill, round_code, truncates
+from fpga_models.compiler.floors import add_floored, empty_sum, float_bits, restore_rounding, round_downward
 from fpga_models.compiler.jit import inlined
 from fpga_models.compiler.lanes import (
     Lanes,
@@ -12,14 +13,17 @@ from fpga_models.compiler.lanes import (
     element,
     keep_rolled,
     load,
+    maximum,
     put,
     splat,
     store,
     within_32_bits,
 )
 from fpga_models.network.program import (
+    DENSE_FLOORED,
     DENSE_PAIRED,
     DENSE_SERIAL,
+    DENSE_SUMMED,
     Program,
     Scratch,
     Step,
@@ -45,7 +49,14 @@ class Sums(NamedTuple):
     biases: int
     order: int
     starts: int  # the biases, rounded to the accumulator
-    pairs: int  # the weights, two to a word
+    packed: int  # the weights, two to a word or as floats
+    least: int  # 0 if a ReLU is folded in, and otherwise below every result
+
+
+@inlined
+def packed_per_node(step: Step) -> int:
+    """The words that one node's packed weights take."""
+    return (step.n_in + 1) // 2 if step.kind == DENSE_PAIRED else step.n_in
 
 
 @inlined
@@ -62,7 +73,8 @@ def sums_from(program: Program, step: Step, node: int) -> Sums:
         offset_of(program, step, 1) + node,
         offset_of(program, step, 2),
         offset_of(program, step, 3) + node,
-        offset_of(program, step, 4) + node * ((step.n_in + 1) // 2),
+        offset_of(program, step, 4) + node * packed_per_node(step),
+        cast_of(program, step, 5).low,
     )
 
 
@@ -70,6 +82,25 @@ def sums_from(program: Program, step: Step, node: int) -> Sums:
 def sums_of(program: Program, step: Step) -> Sums:
     """Reads a step of sums."""
     return sums_from(program, step, 0)
+
+
+@inlined
+def is_plain(sums: Sums) -> bool:
+    """Whether products are truncated, the sum wraps, and the result needs no cast, as by hls4ml's default."""
+    result, product = sums.result, sums.product
+    unchanged = (
+        result.right | result.left | result.handling | product.left | product.handling | sums.add.handling
+    ) == 0
+    return unchanged and truncates(product) and sums.whole.handling == WRAP
+
+
+@inlined
+def as_plain(sums: Sums) -> Sums:
+    """Sums that are plain, with that as constants, so that loops over them have no branches."""
+    none, whole = Cast(0, 0, 0, 0, 0, FITS, 0, 0), Cast(0, 0, 0, 0, 0, WRAP, sums.whole.low, sums.whole.high)
+    product = Cast(sums.product.right, 0, 0, 0, 0, FITS, 0, 0)
+    places = sums.weights, sums.biases, sums.order, sums.starts, sums.packed
+    return Sums(sums.n_in, sums.start, product, none, whole, none, *places, sums.least)
 
 
 @inlined
@@ -89,7 +120,7 @@ def finish_sum(sums: Sums, acc: Lanes) -> tuple[Lanes, Lanes]:
     """A node's result word from its last sum, and the spill."""
     acc, wrapped = cast_code(acc, sums.whole)
     word, spill = cast_code(acc, sums.result)
-    return word, wrapped | spill
+    return maximum(word, sums.least), wrapped | spill
 
 
 @inlined
@@ -142,6 +173,16 @@ def _two_paired_sums(words: Words, a: int, b: int, packed: Words, pairs: Words) 
 
 
 @inlined
+def _two_floored_sums(words: Words, a: int, b: int, packed: Words, taps: Words, right: int) -> tuple[Lanes, Lanes]:
+    sum_a = sum_b = empty = empty_sum(packed, right)
+    for position in range(len(taps)):
+        tap = element(taps, position)
+        x = load(packed, tap)
+        sum_a, sum_b = add_floored(sum_a, x, element(words, a + tap)), add_floored(sum_b, x, element(words, b + tap))
+    return sum_a - empty, sum_b - empty
+
+
+@inlined
 def _rounded_sum(words: Words, weights: int, source: Words, taps: Words, cast: Cast) -> Lanes:
     acc = splat(source, 0)
     for position in range(len(taps)):
@@ -159,32 +200,59 @@ def _write_result(sums: Sums, target: Words, node: int, acc: Lanes, spills: Lane
 
 
 @inlined
+def _add_strip(step: Step, sums: Sums, words: Words, source: Words, target: Words, taps: Words, first: bool) -> None:
+    """Adds some taps to every node's sum in `target`. Where the weights are packed, so is `source`."""
+    cast, stride = sums.product, packed_per_node(step)
+    if step.kind < DENSE_SUMMED:  # So quick that loads would limit it, so two nodes go together.
+        for node in range(0, step.nodes, 2):
+            other = min(node + 1, step.nodes - 1)
+            a, b = sums.packed + node * stride, sums.packed + other * stride
+            if step.kind == DENSE_PAIRED:
+                sum_a, sum_b = _two_paired_sums(words, a, b, source, taps)
+            else:
+                sum_a, sum_b = _two_floored_sums(words, a, b, source, taps, cast.right)
+            if cast.left:
+                sum_a, sum_b = sum_a << cast.left, sum_b << cast.left
+            if not first:
+                sum_a, sum_b = sum_a + load(target, node), sum_b + load(target, other)
+            store(target, node, sum_a)
+            store(target, other, sum_b)
+        return
+    for node in range(step.nodes):
+        if cast.right and truncates(cast):  # The constant zeros give a loop with no branch in it.
+            acc = _rounded_sum(words, sums.weights + node * stride, source, taps, Cast(cast.right, 0, 0, 0, 0, 0, 0, 0))
+        else:
+            acc = _rounded_sum(words, sums.weights + node * stride, source, taps, cast)
+        store(target, node, acc if first else acc + load(target, node))
+
+
+@inlined
+def _finish_nodes(step: Step, sums: Sums, words: Words, target: Words) -> Lanes:
+    overflows = splat(target, 0)
+    for node in range(step.nodes):
+        acc = load(target, node) + element(words, sums.starts + node)
+        overflows = _write_result(sums, target, node, acc, splat(target, 0), overflows)
+    return overflows
+
+
+@inlined
 def _sum_in_any_order(
     step: Step, sums: Sums, words: Words, source: Words, target: Words, scratch: Scratch, count: int
 ) -> Lanes:
     """Adds a strip of taps to every node at a time, so that the strip stays in cache."""
-    cast, overflows, spare = sums.product, splat(target, 0), splat(target, 0)
-    truncates = cast.right != 0 and (cast.nudge | cast.nudge_if_negative | cast.nudge_if_odd) == 0
+    floored, operands = step.kind == DENSE_FLOORED, scratch.rows if step.kind < DENSE_SUMMED else source
+    for position in range(count if floored else 0):
+        tap = element(scratch.taps, position)
+        store(operands, tap, float_bits(load(source, tap)))
+    rounding = round_downward(target) if floored else 0
     for first in range(0, max(count, 1), _TAPS_IN_CACHE):
         taps = scratch.taps[first : min(first + _TAPS_IN_CACHE, count)]
-        for node in range(step.nodes):
-            if step.kind == DENSE_PAIRED:  # So quick that loads would limit it, so an even node sums the next one too.
-                acc, stride = spare, (sums.n_in + 1) // 2
-                if node % 2 == 0:
-                    a, b = sums.pairs + node * stride, sums.pairs + min(node + 1, step.nodes - 1) * stride
-                    acc, spare = _two_paired_sums(words, a, b, scratch.rows, taps)
-                acc = round_code(acc, cast)
-            elif truncates:  # The constant zeros give the commonest case a loop with no branch in it.
-                plain = Cast(cast.right, 0, 0, 0, 0, 0, 0, 0)
-                acc = _rounded_sum(words, sums.weights + node * sums.n_in, source, taps, plain)
-            else:
-                acc = _rounded_sum(words, sums.weights + node * sums.n_in, source, taps, cast)
-            acc = acc + load(target, node) if first else acc + element(words, sums.starts + node)
-            if first + _TAPS_IN_CACHE < count:
-                store(target, node, acc)
-            else:
-                overflows = _write_result(sums, target, node, acc, splat(target, 0), overflows)
-    return overflows
+        _add_strip(step, sums, words, operands, target, taps, first == 0)
+    if floored:
+        restore_rounding(rounding)
+    if is_plain(sums):
+        return _finish_nodes(step, as_plain(sums), words, target)
+    return _finish_nodes(step, sums, words, target)
 
 
 @inlined

@@ -13,9 +13,9 @@ from fpga_models.arithmetic.quantize import Quantized, quantize
 from fpga_models.compiler.jit import inlined
 from fpga_models.compiler.lanes import Lanes, Words, element, gather, load, maximum, minimum, splat, store, where
 from fpga_models.errors import InputError
+from fpga_models.faults.sets import Indices
 from fpga_models.network.layers.base import (
     Context,
-    Indices,
     Layer,
     Reals,
     Signal,

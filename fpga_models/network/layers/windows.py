@@ -10,7 +10,8 @@ from fpga_models.arithmetic.format import Format
 from fpga_models.compiler.jit import inlined
 from fpga_models.compiler.lanes import Lanes, Words, element, lanes_of, load, maximum, put, splat, store
 from fpga_models.errors import InputError
-from fpga_models.network.layers.base import Context, Indices, Layer, Reals, Signal, check_indices, structural
+from fpga_models.faults.sets import Indices
+from fpga_models.network.layers.base import Context, Layer, Reals, Signal, check_indices, structural
 from fpga_models.network.layers.pointwise import plan_affine
 from fpga_models.network.program import (
     ADD,

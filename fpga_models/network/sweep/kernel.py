@@ -23,7 +23,7 @@ from fpga_models.network.sweep.layout import (
     Workspace,
 )
 from fpga_models.network.sweep.rows import look_up, tally_rows
-from fpga_models.network.sweep.shared import list_distinct, tally_distinct
+from fpga_models.network.sweep.shared import list_distinct, number_faults, tally_distinct
 from fpga_models.network.sweep.split import split_sum
 from fpga_models.network.sweep.stages import focus_on, follow_words, map_words, measure_words, run_steps, strike
 
@@ -57,6 +57,8 @@ def sweep_block(
         live = space.live[: _list_live_taps(program, route, block, masks, space)]
         if route.method == GROUPED:
             list_groups(clean[step_at(program, route.step).source + block.first_tap :], live, inputs, groups)
+        elif route.method == SHARED:
+            number_faults(patterns, block.taps, live, distinct.numbers)
 
         for place in range(block.nodes):
             node = block.first_node + place
@@ -79,11 +81,10 @@ def sweep_block(
             if route.method == SHARED:
                 for pattern in range(patterns):
                     strike(program, route, block, space, node, masks, pattern, live, words[pattern * len(live) :])
-                map_words(program, route.step + 1, route.entry, node, words, patterns * len(live))
+                    map_words(program, route.step + 1, route.entry, node, words[pattern * len(live) :], len(live))
+                made = words[: patterns * len(live)]
                 for lane in range(inputs):
-                    changed, rows = list_distinct(
-                        words, clean[route.entry_row + node, lane], lane, patterns, block.taps, live, distinct
-                    )
+                    changed, rows = list_distinct(made, clean[route.entry_row + node, lane], lane, distinct)
                     if changed:
                         focus_on(program, route, space, node, place, lane)
                         follow_words(program, route, space, node, distinct.words, rows)

@@ -102,6 +102,8 @@ class Distinct(NamedTuple):
     """For SHARED, on one input: the faults that change the node's word, and the distinct words that they make.
 
     Attributes:
+        turned: The node's words on a few inputs, with faults in the lanes.
+        numbers: Each of those faults' place in the tallies.
         made: For each of `faults`, its word.
         twins: For each, an earlier one with the same word, or itself.
         places: For each that is its own twin, the place of its word in `words`.
@@ -109,6 +111,8 @@ class Distinct(NamedTuple):
     """
 
     words: Words
+    turned: Words
+    numbers: Words
     faults: Words
     made: Words
     twins: Words

@@ -8,7 +8,17 @@ from fpga_models.compiler.lanes import lane_count
 from fpga_models.faults.criteria import Rule
 from fpga_models.faults.sites import Target
 from fpga_models.network.events import ACCUM, CHANNEL, PRODUCT, RESULT
-from fpga_models.network.program import DENSE_PAIRED, DENSE_SERIAL, DENSE_SUMMED, LOOKUP, MOVE, SOFTMAX, Linked, Step
+from fpga_models.network.program import (
+    DENSE_FLOORED,
+    DENSE_PAIRED,
+    DENSE_SERIAL,
+    DENSE_SUMMED,
+    LOOKUP,
+    MOVE,
+    SOFTMAX,
+    Linked,
+    Step,
+)
 from fpga_models.network.runner import Place
 from fpga_models.network.sweep.layout import DIRECT, GROUPED, MOST_TABLE_WORDS, SHARED, STORED, TABLE, Route
 from fpga_models.network.sweep.split import split_rows
@@ -86,6 +96,8 @@ def method_costs(linked: Linked, route: Route, taps: int, patterns: int, *, grou
 
 def step_cycles(step: Step) -> float:
     """Rough cycles for one step on one tile."""
-    per_product = {DENSE_PAIRED: 1, DENSE_SUMMED: 3, DENSE_SERIAL: 8}.get(step.kind, 3 * (MOVE <= step.kind < SOFTMAX))
+    per_product = {DENSE_PAIRED: 1, DENSE_FLOORED: 2, DENSE_SUMMED: 3, DENSE_SERIAL: 8}.get(
+        step.kind, 3 * (MOVE <= step.kind < SOFTMAX)
+    )
     per_word = {SOFTMAX: 80, LOOKUP: 50}.get(step.kind, 10 if per_product else 4)
     return step.n_out * (per_word + per_product * step.n_in)

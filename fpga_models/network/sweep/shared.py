@@ -5,7 +5,20 @@ from typing import Any
 import numpy as np
 
 from fpga_models.compiler.jit import stay_out_of_line, subroutine
-from fpga_models.compiler.lanes import Words, element, lane_count, lanes_of, new_tile, put
+from fpga_models.compiler.lanes import (
+    Words,
+    any_lane,
+    element,
+    lane_count,
+    lane_numbers,
+    lanes_of,
+    load,
+    minimum,
+    new_tile,
+    put,
+    turn,
+)
+from fpga_models.compiler.llvm import TURNED_ROWS
 from fpga_models.faults.criteria import CRITICAL_BIT
 from fpga_models.network.sweep.layout import MEMO_SLOTS, Distinct, Outcomes, Tallies
 from fpga_models.network.sweep.rows import add_to, raise_to
@@ -13,21 +26,33 @@ from fpga_models.network.sweep.rows import add_to, raise_to
 
 def new_distinct(faults: int, lane: np.dtype[Any]) -> Distinct:
     """Room for a node with this many faults."""
-    words = new_tile(-(-faults // lane_count(lane)), lane)
-    return Distinct(words, *(np.zeros(size, lane) for size in (faults, faults, faults, faults, MEMO_SLOTS)))
+    rows = -(-faults // lane_count(lane))
+    lists = (np.zeros(size, lane) for size in (faults, faults, faults, faults, faults, MEMO_SLOTS))
+    return Distinct(new_tile(rows, lane), new_tile(rows * TURNED_ROWS, lane), *lists)
 
 
 @subroutine
-def list_distinct(
-    words: Words, clean: int, lane: int, patterns: int, taps: int, live: Words, found: Distinct
-) -> tuple[int, int]:
-    """Fills `found` from one lane of `words`. Returns the number of faults, and of rows of distinct words."""
+def number_faults(patterns: int, taps: int, live: Words, numbers: Words) -> None:
+    """Gives each pattern at each live tap its place in the tallies."""
     stay_out_of_line()
-    lanes, changed = lanes_of(words), 0
     for pattern in range(patterns):
         for row in range(len(live)):
-            word = element(words, (pattern * len(live) + row) * lanes + lane)
-            put(found.faults, changed, pattern * taps + element(live, row))
+            put(numbers, pattern * len(live) + row, pattern * taps + element(live, row))
+
+
+@subroutine
+def list_distinct(words: Words, clean: int, lane: int, found: Distinct) -> tuple[int, int]:
+    """Fills `found` from one lane of `words`; lanes go in order. Returns the faults, and the rows of distinct words."""
+    stay_out_of_line()
+    lanes, changed, own = lanes_of(words), 0, lane % TURNED_ROWS
+    for first in range(0, 0 if own else len(words), lanes):  # Reading down a column would miss the cache at each word.
+        starts = minimum(lane_numbers(words) + first, len(words) - 1) * lanes + lane
+        turn(words, starts, found.turned[first // lanes * TURNED_ROWS :])
+    for first in range(0, len(words), lanes):
+        row = first // lanes * TURNED_ROWS + own
+        for column in range(min(len(words) - first, lanes) if any_lane(load(found.turned, row) != clean) else 0):
+            word = element(found.turned, row * lanes + column)
+            put(found.faults, changed, element(found.numbers, first + column))
             put(found.made, changed, word)
             changed += word != clean
 

@@ -7,9 +7,9 @@ from fpga_models.faults.criteria import decide, judge
 from fpga_models.faults.measure import Answers, Measures, measure_tile
 from fpga_models.network.events import ACCUM, OPERAND, PRODUCT, RESULT
 from fpga_models.network.interpreter import run_step
-from fpga_models.network.layers.dense_kernels import finish_sum, serial_sum, sums_of
+from fpga_models.network.layers.dense_kernels import Sums, as_plain, finish_sum, is_plain, serial_sum, sums_of
 from fpga_models.network.layers.pointwise import run_pointwise
-from fpga_models.network.program import SOFTMAX, Program, Scratch, step_at
+from fpga_models.network.program import SOFTMAX, Program, Scratch, Step, step_at
 from fpga_models.network.sweep.layout import LISTED, STORED, Block, Masks, Route, Workspace
 from fpga_models.network.sweep.split import rejoin
 
@@ -119,19 +119,24 @@ def focus_on(program: Program, route: Route, space: Workspace, node: int, place:
 
 
 @inlined
+def _enter(program: Program, route: Route, space: Workspace, step: Step, sums: Sums, node: int, word: Lanes) -> None:
+    splits, weights = space.focus[route.output_size + 2 :], sums.weights + node
+    for row in range(step.n_out):
+        term = cast_code(word * element(program.words, weights + row * sums.n_in), sums.product)[0]
+        store(space.faulty, step.target + row, rejoin(sums, splits, row * route.entry_split, term))
+
+
+@inlined
 def follow(program: Program, route: Route, space: Workspace, node: int, word: Lanes) -> None:
     """Runs the rest of the network with `word` in place of a node's own."""
-    outputs, first = route.output_size, route.entry
+    first = route.entry
     if route.entry_split:
         step = step_at(program, first)
         sums = sums_of(program, step)
-        for row in range(step.n_out):
-            term = cast_code(word * element(program.words, sums.weights + row * sums.n_in + node), sums.product)[0]
-            store(
-                space.faulty,
-                step.target + row,
-                rejoin(sums, space.focus, outputs + 2 + row * route.entry_split, term),
-            )
+        if is_plain(sums):
+            _enter(program, route, space, step, as_plain(sums), node, word)
+        else:
+            _enter(program, route, space, step, sums, node, word)
         first += 1
     else:
         store(space.faulty, route.entry_row + node, word)
