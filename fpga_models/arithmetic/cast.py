@@ -5,6 +5,7 @@ at all and how wide a machine word the cast needs. The helpers below apply those
 or to single words.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -75,6 +76,7 @@ class CastPlan(NamedTuple):
         return self._replace(cast=self.cast._replace(handling=FITS), result=self.rounded)
 
 
+@functools.lru_cache(4096)
 def plan_cast(source: Span | Format, target: Format) -> CastPlan:
     """Plans the cast of `source` to `target`. As in C++, a copy between identical formats is no cast."""
     span = Span.of(source) if isinstance(source, Format) else source

@@ -109,8 +109,14 @@ def quantize_parameters(reals: NDArray[Any], fmt: Format) -> Quantized:
     """Casts weights as hls4ml does: it prints them with `frac_bits` decimal places, and casts what was printed."""
     finite_range(reals)
     places = max(fmt.frac_bits, 0)
-    printed = [float(f"{each:.{places}f}") for each in reals.ravel().tolist()]
-    return quantize(np.reshape(printed, reals.shape), fmt)
+    printed = reals.astype(np.float64)
+    with np.errstate(all="ignore"):
+        # Printing is slow. It keeps a code, and matters to other values only near a multiple of half an LSB.
+        halves = np.ldexp(printed, fmt.frac_bits + 1)
+        clear = np.abs(halves - np.rint(halves)) > np.ldexp(10.0**-places, fmt.frac_bits + 2)
+        near = ~(clear | (printed == 0) | (halves % 2 == 0) & (halves != 0))
+    printed[near] = [float(f"{each:.{places}f}") for each in printed[near].tolist()]
+    return quantize(printed, fmt)
 
 
 def _padded(size: int, plan: CastPlan) -> tuple[Words, Words]:

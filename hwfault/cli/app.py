@@ -1,7 +1,7 @@
 """The entry point, and the exit statuses: 0 done, 1 a check was not met, 2 bad input, 130 interrupted."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
@@ -31,12 +31,13 @@ app = App(
     version=hwfault.__version__,
     default_parameter=Parameter(negative=()),
 )
-for group, commands in {
+COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start": (demo, inspect, run),
     "Faults": (campaign, show, replay),
     "Precision": (profile, sweep, search),
     "Tolerance": (train, compare, mission, harden),
-}.items():
+}
+for group, commands in COMMANDS.items():
     heading = Group.create_ordered(group)
     for place, command in enumerate(commands):
         app.command(command, group=heading, sort_key=place)

@@ -5,6 +5,7 @@ import pytest
 from fxpmath import Fxp
 
 import hwfault as hw
+from fpga_models.arithmetic.quantize import quantize_parameters
 from hwfault import Format
 from tests.support import oracle
 
@@ -81,3 +82,14 @@ def test_fxp_values_with_no_ap_fixed_meaning_are_refused():
         Format.of(Fxp(None, True, 8, 4, rounding="ceil"))
     with pytest.raises(hw.InputError, match="run from -128 to 127"):
         Format(8, 4).to_fxp([128])
+
+
+@pytest.mark.parametrize("frac_bits", [-3, 0, 1, 2, 4, 10, 17, 30])
+def test_parameters_near_every_boundary_are_cast_as_printed(frac_bits):
+    rng = np.random.default_rng(frac_bits + 3)
+    offsets = rng.choice([0, 1, -1], 400) * 10.0 ** rng.uniform(-frac_bits - 2, -frac_bits + 1, 400)
+    reals = np.append(rng.integers(-40, 40, 400) * 2.0 ** -(frac_bits + 1) + offsets, [0, 5e-324, -5e-324, 1e300])
+    for rounding in oracle.ROUNDINGS:
+        fmt = 40, 40 - frac_bits, True, rounding, "SAT"
+        expected = [oracle.from_text(each, oracle.Type(*fmt)) for each in reals.tolist()]
+        assert quantize_parameters(reals, Format(*fmt)).raw.tolist() == expected

@@ -54,10 +54,10 @@ def oracle_faults(counts, at):
     return [oracle.Fault(site.layer, "operand" if name == "open" else site.role, at[: len(site.shape)], keep, flip)]
 
 
-def oracle_counts(case, fault, settings):
+def oracle_counts(case, clean, fault, settings):
     last = case.layers[-1]
     unit = Fraction(2) ** -oracle.frac(last["result"])
-    pairs = list(zip(case.expected()[last["name"]], case.expected(fault)[last["name"]], strict=True))
+    pairs = list(zip(clean[last["name"]], case.expected(fault)[last["name"]], strict=True))
     errors = [max(abs(a - b) for a, b in zip(*pair, strict=True)) * unit for pair in pairs]
     if "tolerance" in settings:
         critical = sum(error > settings["tolerance"] for error in errors)
@@ -157,11 +157,11 @@ def test_grouping_on_quantised_networks_with_exact_sums(seed, tmp_path, monkeypa
 def test_counts_equal_the_oracle(widths, tmp_path):
     for seed in range(100, 101 if widths == "huge" else 118):
         case = random_case(seed, tmp_path, widths, inputs=9, largest=2 if widths in ("huge", "mixed") else 4)
-        settings, pick = criterion_for(case, seed), random.Random(seed)
+        settings, pick, clean = criterion_for(case, seed), random.Random(seed), case.expected()
         result = hw.exhaustive(case.network, case.x, fault=models_for(case.network, seed), sites="*", **settings)
         for counts in result.counts:
             for at in pick.choices(list(np.ndindex(counts.changed.shape)), k=3):
-                changed, critical, error = oracle_counts(case, oracle_faults(counts, at), settings)
+                changed, critical, error = oracle_counts(case, clean, oracle_faults(counts, at), settings)
                 assert (counts.changed[at], counts.masked[at]) == (changed, 9 - changed), (seed, counts, at)
                 assert counts.critical is None or (counts.critical[at], counts.tolerable[at]) == (
                     critical,
