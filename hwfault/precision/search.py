@@ -18,7 +18,7 @@ from hwfault.campaigns.scoring import decisions
 from hwfault.campaigns.stored_jobs import take_fields
 from hwfault.precision.fitting import OpenModel
 from hwfault.precision.scores import fault_free_score
-from hwfault.precision.sweep import open_model
+from hwfault.precision.sweep import on_rows, open_model
 from hwfault.results.requirement import Requirement
 from hwfault.results.search import Design, SearchResult
 
@@ -67,9 +67,9 @@ class _Split:
     """Some of the inputs, and what is required on them."""
 
     def __init__(self, floats: Network, x: Any, rows: Any, goal: Goal, settings: Settings) -> None:
-        targets = None if settings.targets is None else np.asarray(settings.targets)[rows]
-        self.x, self._sampling = x[rows], Sampling(rate=goal.rate, trials=goal.trials, seed=goal.seed)
-        self._settings = dataclasses.replace(settings, targets=targets, output=None, overwrite=False, progress=None)
+        self.x, settings = on_rows(x, settings, rows)
+        self._sampling = Sampling(rate=goal.rate, trials=goal.trials, seed=goal.seed)
+        self._settings = dataclasses.replace(settings, output=None, overwrite=False, progress=None)
         self._reference, judge = floats.run_float(self.x), Judge(floats, self.x, self._settings)
         score = fault_free_score(judge, self._reference)[0]
         figures = [score, "critical"] if judge.judged else [score]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fpga_models.arithmetic.format import Format
+from fpga_models.arithmetic.quantize import real_array
 from fpga_models.errors import InputError, one_of, one_or_more, whole_number
 from fpga_models.faults.protocol import Faultable
 from fpga_models.network.graph import Network
@@ -28,9 +29,11 @@ from hwfault.precision.fitting import OpenModel
 from hwfault.precision.ranges import Range
 from hwfault.precision.scores import fault_free_score
 from hwfault.results.sweep import SWEEP, SweepResult
+from hwfault.statistics.intervals import Moments
 
 MOST_POINTS = 100_000
 _TRIALS_IN_ALL = 20_000
+_LARGE_GRID, _INPUTS_IN_LARGE_GRID = 100, 2_000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -43,6 +46,7 @@ class Grid:
             sums lose nothing.
         rate: Fault rates. By default, one fault at a time.
         trials: Faulty devices per point: by default from 1,000 down to 100, the larger the grid. 0 runs no faults.
+            By default a network's grid of 100 points or more runs them on a random 2,000 of its inputs.
         seed: The same at every point, so that faults on words, nodes and connections fall in the same places.
         family: Of the device, for the estimates of its blocks.
     """
@@ -142,6 +146,18 @@ def _subject_of(given: Any, x: Any) -> _Subject:
     return _Subject(lambda choice: model(choice.format()), None)
 
 
+def _some_rows(inputs: int, seed: int) -> Any:
+    """A point's interval comes from its few faults, and more inputs than these would hardly narrow it."""
+    rng = np.random.default_rng(whole_number("seed", seed, least=0))
+    return np.sort(rng.choice(inputs, _INPUTS_IN_LARGE_GRID, replace=False)) if inputs > _INPUTS_IN_LARGE_GRID else None
+
+
+def on_rows(x: Any, settings: Settings, rows: Any) -> tuple[Any, Settings]:
+    """Some of the inputs, and the settings with their targets."""
+    targets = None if settings.targets is None else np.asarray(settings.targets)[rows]
+    return real_array(x)[rows], dataclasses.replace(settings, targets=targets)
+
+
 class _Plan:
     """Checked settings. A job is one choice of formats, with all of its fault models and rates."""
 
@@ -168,6 +184,10 @@ class _Plan:
         # Bad settings show at the widest format, before any work. This also compiles, where Ctrl-C is answered.
         widest = subject.build(self.choices[-1])
         judge = Judge(widest, x, settings)
+        self._rows: Any = None  # the inputs under faults, if not all
+        if subject.reference is not None and grid.trials is None and points >= _LARGE_GRID:
+            self._rows = _some_rows(len(judge.clean), grid.seed)
+        self._struck = (x, self._settings) if self._rows is None else on_rows(x, self._settings, self._rows)
         probes = [self._campaign(widest, fault, trials=2)[1].description for fault in self._faults]
         decisive = (
             subject.decisive,
@@ -183,6 +203,7 @@ class _Plan:
             "campaign": SWEEP,
             "key": hashlib.sha256(identity((decisive, axes, sampling, self._family)).encode()).hexdigest(),
             "inputs": len(judge.clean),
+            "inputs_under_faults": len(judge.clean if self._rows is None else self._rows),
             "criterion": str(judge.criterion),
             "score": fault_free_score(judge, subject.reference)[0],
             "figure": "critical" if judge.judged else "changed",
@@ -191,22 +212,22 @@ class _Plan:
         }
 
     def run(self, job: tuple[int, int]) -> dict[str, Any]:
-        choice = self.choices[job[1]]
+        choice, confidence = self.choices[job[1]], self._settings.confidence
         try:
             hardware = self._subject.build(choice)
             campaigns = [self._campaign(hardware, fault) for fault in self._faults]
-            judge = campaigns[0][0] if campaigns else Judge(hardware, self._x, self._settings)
+            judge = campaigns[0][0] if campaigns and self._rows is None else Judge(hardware, self._x, self._settings)
         except InputError as error:  # such as a training that diverges at this precision
             return choice._asdict() | {"refused": str(error)}
         under_faults = [
             {
                 "fault": result.description.tried[0].fault.text,
-                "rate": point.dose if result.dose_kind == "rate" else None,
+                "rate": dose if result.dose_kind == "rate" else None,
                 "population": populations(experiment.chosen)[0].size,
-                "share": point[self.description["figure"]]._asdict(),
+                "share": Moments.of(result.trials(dose)[self.description["figure"]]).estimate(confidence)._asdict(),
             }
             for experiment, result in campaigns
-            for point in result.points
+            for dose in result.doses
         ]
         figures = {
             "score": fault_free_score(judge, self._subject.reference)[1],
@@ -216,6 +237,6 @@ class _Plan:
         return choice._asdict() | figures | {"under_faults": under_faults}
 
     def _campaign(self, hardware: Faultable, fault: Any, **sampling: Any) -> tuple[Experiment, Any]:
-        settings = dataclasses.replace(self._settings, fault=fault)
-        experiment = Experiment(hardware, self._x, settings)
+        x, settings = self._struck[0], dataclasses.replace(self._struck[1], fault=fault)
+        experiment = Experiment(hardware, x, settings)
         return experiment, run_monte_carlo(experiment, settings, dataclasses.replace(self._sampling, **sampling))

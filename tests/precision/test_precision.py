@@ -137,3 +137,17 @@ def test_a_limit_on_faults_is_judged_on_its_upper_bound():
     held_out = np.sort(np.random.default_rng(0).permutation(120)[:60])
     bound = hw.monte_carlo(result.best.network, X[held_out], **faults).points[0]["critical"].bound
     assert result.best.held_out["critical"] == bound <= 0.1
+
+
+def test_only_a_large_grid_with_default_trials_runs_its_faults_on_fewer_inputs(monkeypatch):
+    for name, value in {"_LARGE_GRID": 2, "_INPUTS_IN_LARGE_GRID": 50, "_TRIALS_IN_ALL": 200}.items():
+        monkeypatch.setattr(f"hwfault.precision.sweep.{name}", value)
+    grid = {"bits": [8, 10], "int_bits": 6, "targets": LABELS, "seed": 5}
+    thinned, whole = hw.sweep(DIGITS_CLASSIFIER, X, **grid), hw.sweep(DIGITS_CLASSIFIER, X, **grid, trials=100)
+    assert [each.summary()["inputs_under_faults"] for each in (thinned, whole)] == [50, 400]
+    assert [(p["score"], p["overflows"]) for p in thinned.points] == [
+        (p["score"], p["overflows"]) for p in whole.points
+    ]
+    rows = np.random.default_rng(5).choice(400, 50, replace=False)
+    alone = hw.monte_carlo(hw.load(DIGITS_CLASSIFIER, "fixed<8,6,RND,SAT>"), X[rows], trials=100, seed=5)
+    assert thinned.points[0]["share"] == alone.points[0]["critical"]._asdict()
