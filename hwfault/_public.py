@@ -44,6 +44,8 @@ from hwfault.results.monte_carlo import MonteCarloResult
 from hwfault.results.reader import read_results
 from hwfault.results.search import SearchResult
 from hwfault.results.sweep import SweepResult
+from hwfault.rtl.cosim import Cosimulation, cosim
+from hwfault.rtl.export import export_rtl
 from hwfault.statistics.stopping import sample_size
 from hwfault.training import theory
 from hwfault.training.comparison import Contest, compare_training
@@ -57,6 +59,7 @@ __all__ = [
     "BitFlip",
     "Comparison",
     "Contest",
+    "Cosimulation",
     "Cost",
     "DataNote",
     "Dataset",
@@ -109,8 +112,10 @@ __all__ = [
     "check_against",
     "clip_activations",
     "compare_training",
+    "cosim",
     "cost",
     "exhaustive",
+    "export_rtl",
     "exposed_sites",
     "failure_rates",
     "fine_tune",

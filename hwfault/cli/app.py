@@ -9,7 +9,9 @@ import hwfault
 from fpga_models.errors import InputError
 from hwfault.cli.campaign import campaign
 from hwfault.cli.compare import compare
+from hwfault.cli.cosim import cosim
 from hwfault.cli.demo import demo
+from hwfault.cli.export import export
 from hwfault.cli.harden import harden, mission
 from hwfault.cli.inspect import inspect
 from hwfault.cli.memory.analyse import analyse
@@ -36,6 +38,7 @@ COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Faults": (campaign, show, replay),
     "Precision": (profile, sweep, search),
     "Tolerance": (train, compare, mission, harden),
+    "Hardware": (export, cosim),
 }
 for group, commands in COMMANDS.items():
     heading = Group.create_ordered(group)

@@ -1,0 +1,1 @@
+"""Memory files, test vectors and Verilog for a model, and their check in an HDL simulator."""
