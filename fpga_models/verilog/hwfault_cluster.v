@@ -110,7 +110,8 @@ module hwfault_cluster #(
     hwfault_neuron #(VOTES, ALL_NOISE, ALL_PHI) pattern_neuron (votes[member], all_noise, all_phi, push);
 
     // It moves against the push, within its range. Faults act on a state as it is written.
-    wire `HW_BITS(STATE) state = states[member], written;
+    wire `HW_BITS(STATE) state = states[member];
+    wire `HW_BITS(STATE) written;
     wire `HW_BITS(STATE) moved = push[1] ? (&state ? state : state + 1'b1) : (|state ? state - 1'b1 : state);
     wire `HW_BITS(STATE) wanted = {1'b0, moved} >= {1'b0, TOP_STATE} ? TOP_STATE : moved;
     hwfault_hook #(STATE_POINT, `HW_WIDTH(STATE)) state_hook (phi_address, phase == LOAD ? in_word : wanted, written);

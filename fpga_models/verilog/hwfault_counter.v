@@ -15,7 +15,6 @@ module hwfault_counter #(
     assign value = {{(32 - BITS){1'b0}}, count};
     assign last = value == HIGHEST;
 
-    always @(posedge clk)
-        if (reset || (advance && last)) count <= 0;
-        else if (advance) count <= count + STEP[BITS-1:0];
+    wire changing = reset || advance, restarting = reset || last;
+    always @(posedge clk) if (changing) count <= restarting ? {BITS{1'b0}} : count + STEP[BITS-1:0];
 endmodule

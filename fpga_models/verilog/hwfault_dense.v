@@ -38,7 +38,6 @@ module hwfault_dense #(
     wire [31:0] arriving;
     wire last_input;
     hwfault_counter #(INPUTS) inputs (clk, reset, in_valid, arriving, last_input);
-    always @(posedge clk) if (in_valid) x[arriving] <= in_word;
 
     // Fetch an input and its weight.
     reg fetching;
@@ -51,18 +50,22 @@ module hwfault_dense #(
     hwfault_wiring #(TAPS_FILE, TAPS) taps (position, tap);
     hwfault_wiring #(OFFSETS_FILE, OFFSETS) offsets (position, offset);
     assign weight_address = node_start + offset;
-    wire unused_high_bits = ^{arriving, tap};
+    wire [63:0] unused_high_bits = {arriving, tap};
 
     reg starting, ending;
     reg [31:0] connection;
     reg `HW_BITS(IN) fetched;
-    always @(posedge clk) begin
-        fetching <= !reset && (fetching ? !(last_position && last_node) : in_valid && last_input);
-        starting <= position == 0;
-        ending <= !reset && next_node;
-        connection <= weight_address;
-        fetched <= x[tap];
-    end
+    wire busy = reset || in_valid || fetching || ending || out_valid;
+    wire will_fetch = !reset && (fetching ? !(last_position && last_node) : in_valid && last_input);
+    always @(posedge clk)
+        if (busy) begin
+            if (in_valid) x[arriving] <= in_word;
+            fetching <= will_fetch;
+            starting <= position == 0;
+            ending <= next_node && !reset;
+            connection <= weight_address;
+            fetched <= x[tap];
+        end
 
     // Multiply and add.
     reg `HW_BITS(ACCUM) sum;
@@ -75,11 +78,12 @@ module hwfault_dense #(
     hwfault_hook #(ACCUM_POINT, `HW_WIDTH(ACCUM)) accum_hook (connection, added, next_sum);
 
     reg `HW_BITS(ACCUM) total;
-    always @(posedge clk) begin
-        sum <= next_sum;
-        if (ending) total <= next_sum;
-        out_valid <= !reset && ending;
-    end
+    always @(posedge clk)
+        if (busy) begin
+            sum <= next_sum;
+            if (ending) total <= next_sum;
+            out_valid <= ending && !reset;
+        end
 
     wire `HW_BITS(RESULT) result;
     hwfault_cast #(ACCUM, RESULT) cast_result (total, result);

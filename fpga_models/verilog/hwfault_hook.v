@@ -15,19 +15,21 @@ module hwfault_hook #(
     output wire [WIDTH-1:0] out
 );
 `ifdef HWFAULT_FAULTS
+    // With no fault here these stay constant, and the simulator has nothing to do.
+    wire armed = `HWFAULT_FAULTS.armed[POINT];
+    wire [31:0] watched_index = armed ? index : 0;
+    wire [WIDTH-1:0] watched = armed ? in : 0;
+
     reg [WIDTH-1:0] struck;
-    integer n;
+    integer at;
     always @* begin
-        struck = in;
-        n = 0;
-        if (`HWFAULT_FAULTS.armed[POINT])
-            for (n = 0; n < `HWFAULT_FAULTS.fault_count; n = n + 1)
-                if (`HWFAULT_FAULTS.faults[256*n+192+:32] == POINT && `HWFAULT_FAULTS.faults[256*n+128+:32] == index)
-                    if (!WAY_BACK)
-                        struck = (struck & `HWFAULT_FAULTS.faults[256*n+64+:WIDTH]) ^ `HWFAULT_FAULTS.faults[256*n+:WIDTH];
-                    else if (`HWFAULT_FAULTS.faults[256*n+64+:64] == 0) struck = 0;
+        struck = watched;
+        for (at = 0; armed && at < 256 * `HWFAULT_FAULTS.fault_count; at = at + 256)
+            if (`HWFAULT_FAULTS.faults[at+192+:32] == POINT && `HWFAULT_FAULTS.faults[at+128+:32] == watched_index)
+                if (!WAY_BACK) struck = struck & `HWFAULT_FAULTS.faults[at+64+:WIDTH] ^ `HWFAULT_FAULTS.faults[at+:WIDTH];
+                else if (`HWFAULT_FAULTS.faults[at+64+:64] == 0) struck = 0;
     end
-    assign out = struck;
+    assign out = armed ? struck : in;
 `else
     wire [64:0] unused = {index, POINT[31:0], WAY_BACK};
     assign out = in;

@@ -69,8 +69,9 @@ module hwfault_testbench (
     reg [POINTS:0] armed = 0;
     reg [256*FAULTS_PER_TRIAL-1:0] faults = 0;
     integer fault_count = 0, n;
+    wire arming = clocks == -PAUSE && !clean && run < RUNS;
     always @(posedge clk)
-        if (clocks == -PAUSE && !clean && run < RUNS) begin
+        if (arming) begin
             armed <= 0;
             for (n = 0; n < 4 * FAULTS_PER_TRIAL; n = n + 1) begin
                 faults[64*(n^3)+:64] <= trial_faults[4*FAULTS_PER_TRIAL*trial+n];
@@ -81,22 +82,24 @@ module hwfault_testbench (
             end
         end
 
+    wire feeding = clocks >= 0 && clocks < INPUT_WORDS, receiving = !reset && out_valid !== 1'b0;
+    wire stray = receiving && (out_valid !== 1'b1 || clocks <= 0), finished = run == RUNS && clocks == -1;
     always @(posedge clk) begin
         clocks <= clocks + 1;
-        if (clocks == -PAUSE / 2) reset <= 0;
-        in_valid <= clocks >= 0 && clocks < INPUT_WORDS;
-        if (clocks >= 0 && clocks < INPUT_WORDS) in_word <= inputs[row*INPUT_WORDS+clocks];
+        if (reset) reset <= clocks < -PAUSE / 2;
+        in_valid <= feeding;
+        if (feeding) in_word <= inputs[row*INPUT_WORDS+clocks];
 
-        if (!reset && out_valid !== 1'b0 && (out_valid !== 1'b1 || clocks <= 0)) begin
+        if (stray) begin
             $display("stopped in run %0d: out_valid is %b where it must be 0 or mark an output", run, out_valid);
             $finish;
         end else if (clocks > MOST_CLOCKS) begin
             $display("stopped in run %0d: only %0d of %0d words came in %0d clocks", run, received, OUTPUT_WORDS, clocks);
             $finish;
-        end else if (run == RUNS && clocks == -1) begin
+        end else if (finished) begin
             $display("%0d of %0d words differ", differing, words);
             $finish;
-        end else if (!reset && out_valid) begin
+        end else if (receiving) begin
             words <= words + 1;
             // A file that is missing or short leaves X, which must not pass for equal to another X.
             if ((out_word == expected) !== 1'b1) begin

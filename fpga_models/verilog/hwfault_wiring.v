@@ -13,7 +13,7 @@ module hwfault_wiring #(
             reg [31:0] entries[0:ENTRIES-1];
             initial $readmemh(FILE, entries);
             assign entry = entries[index];
-            wire unused_high_bits = ^index;
+            wire [31:0] unused_high_bits = index;
         end
     endgenerate
 endmodule

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -120,15 +119,14 @@ def _copy_checked(folder: Path, scratch: Path, export: Export) -> tuple[dict[str
     """Copies what the testbench reads. Returns the words of each sound .mem file, and what is wrong with the rest."""
     for path in folder.iterdir():
         if path.suffix in (*_SOURCES, ".mem") and path.is_file():
-            shutil.copyfile(path, scratch / path.name)
+            # Simulators stop at a byte order mark, and Verilator drops a last word that no white space follows.
+            (scratch / path.name).write_text(path.read_text("utf-8-sig", errors="replace") + "\n", "utf-8")
     needed = [*export.mem_files, *(name for name in export.other_files if name.endswith(_SOURCES))]
     words, problems = {}, [f"{name}: it is missing" for name in needed if not (scratch / name).exists()]
     for name, each in export.mem_files.items():
         if (path := scratch / name).exists():
-            text = path.read_text("utf-8-sig", errors="replace")
-            path.write_text(text + "\n", "utf-8")  # Verilator drops a last word that no white space follows.
             try:
-                words[name] = parse_mem(text, width=each.width, count=each.words)
+                words[name] = parse_mem(path.read_text("utf-8"), width=each.width, count=each.words)
             except InputError as error:
                 problems.append(f"{name}: {error}")
     return words, problems
@@ -145,10 +143,12 @@ def _simulate(
     """The fields of a `Cosimulation` that the testbench gives."""
 
     def watch(text: str) -> None:
-        if progress and (done := re.findall(r"\n(\d+) runs done", f"\n{text}")):
+        if progress and (done := re.findall(r"^(\d+) runs done", text, re.MULTILINE)):
             progress(int(done[-1]), export.runs)
 
-    build, start = simulator.commands(export.runs * export.clocks)
+    watch("0 runs done")
+    modules = [name for name in export.other_files if name.endswith(".v")]
+    build, start = simulator.commands(modules, export.runs * export.clocks)
     build_seconds = run(build, folder, timeout)[1]
     log, run_seconds = run(start, folder, timeout, watch)
     if not (verdict := re.search(r"^(\d+) of (\d+) words differ$", log, re.MULTILINE)):

@@ -55,13 +55,14 @@ class Words(NamedTuple):
 
 def parse_mem(text: str, *, width: int, count: int) -> Bits:
     """The words of a .mem file. Simulators pass over a file of the wrong length or width, so this refuses it."""
-    tokens = _COMMENT.sub(" ", text).split()
-    for number, token in enumerate(tokens):
-        if not _WORD.fullmatch(token) or int(token.replace("_", ""), 16) >> width:
-            raise InputError(f"word {number}, {token[:20]!r}, is not a hexadecimal number of {width} bits")
-    if len(tokens) != count:
-        raise InputError(f"it holds {len(tokens):,} words, and must hold {count:,}")
-    return np.array([int(token.replace("_", ""), 16) for token in tokens], np.uint64)
+    words = list[int]()
+    for token in _COMMENT.sub(" ", text).split():
+        if not _WORD.fullmatch(token) or (word := int(token.replace("_", ""), 16)) >> width:
+            raise InputError(f"word {len(words)}, {token[:20]!r}, is not a hexadecimal number of {width} bits")
+        words.append(word)
+    if len(words) != count:
+        raise InputError(f"it holds {len(words):,} words, and must hold {count:,}")
+    return np.array(words, np.uint64)
 
 
 def digest(bits: Bits) -> str:

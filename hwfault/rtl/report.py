@@ -31,7 +31,11 @@ def cosim_report(result: Cosimulation) -> Iterator[RenderableType]:
         yield Text(f"The first difference is {result.first} (hexadecimal, counted from 0).")
     yield from map(Text, result.problems)
     count = f"{result.differing} of {result.words} words differ" if result.words else "no words were compared"
-    yield Text(f"{count}." if result.agrees else f"FAILED: {count}{', but see above' * (not result.differing)}.")
+    yield Text(
+        f"{count}."
+        if result.agrees
+        else f"FAILED: {count}{', but see above' * (result.words > 0 and not result.differing)}."
+    )
 
 
 def _scope(each: Export | Cosimulation, trials: int) -> str:

@@ -16,7 +16,7 @@ from fpga_models.errors import InputError, one_of
 from hwfault.rtl.netlist import CLOCK, TESTBENCH
 
 _TOP = TESTBENCH.removesuffix(".v")
-_FROM_FOLDER = "-y", ".", "-I.", f"-DHWFAULT_FAULTS={_TOP}", TESTBENCH
+_OPTIONS = "-y", ".", "-I.", f"-DHWFAULT_FAULTS={_TOP}"  # -y finds any modules that a user has added
 # Beyond these numbers of clocks, compiling with Verilator repays its time, and then optimising does.
 _ICARUS_CLOCKS, _UNOPTIMISED_CLOCKS = 300_000, 30_000_000
 _SECONDS_BETWEEN_LOOKS = 0.02
@@ -44,15 +44,27 @@ class Simulator(NamedTuple):
         found = re.search(r"\d+\.\d+", subprocess.run(command, capture_output=True, text=True, errors="replace").stdout)
         return f"{self.name} {found[0] if found else 'of unknown version'}"
 
-    def commands(self, clocks: int) -> tuple[list[str], list[str]]:
+    def commands(self, modules: Sequence[str], clocks: int) -> tuple[list[str], list[str]]:
         """Those that build and run the testbench in the current folder, for a job of so many clocks."""
         if self is ICARUS:
-            return ["iverilog", "-g2005", "-o", "testbench", *_FROM_FOLDER], ["vvp", "-n", "testbench", "+progress"]
+            return ["iverilog", "-s", _TOP, "-o", _TOP, *_OPTIONS, *modules], ["vvp", "-n", _TOP, "+progress"]
         level = "-O2" if clocks > _UNOPTIMISED_CLOCKS else "-Og"
-        options = ["--cc", "--exe", "--build", "-Wno-fatal", "-MAKEFLAGS", f"OPT_FAST={level} OPT_GLOBAL=-O0"]
+        build = [
+            "verilator",
+            "--top-module",
+            _TOP,
+            "--cc",
+            "--exe",
+            "--build",
+            "-Wno-fatal",
+            *_OPTIONS,
+            *modules,
+            CLOCK,
+        ]
+        build += "-MAKEFLAGS", f"OPT_FAST={level} OPT_GLOBAL=-O0"
         # Verilator has no X. Random bits in its place make a design that depends on one fail.
         unknowns, randomly = ["--x-assign", "unique"], ["+verilator+rand+reset+2", "+verilator+seed+1"]
-        return ["verilator", *options, *unknowns, *_FROM_FOLDER, CLOCK], [f"obj_dir/V{_TOP}", "+progress", *randomly]
+        return [*build, *unknowns], [f"obj_dir/V{_TOP}", "+progress", *randomly]
 
 
 ICARUS = Simulator("Icarus Verilog", ("iverilog", "vvp"), "iverilog", "-V")

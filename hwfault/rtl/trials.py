@@ -74,7 +74,7 @@ class Trials:
         return self._rng.permutation(len(self._clean))[: max(self._subject.searched, self._inputs_each)]
 
     def _pick(self, pairs: Sequence[tuple[FaultModel, Site]]) -> tuple[FaultModel, Site]:
-        return pairs[self._rng.integers(len(pairs))]
+        return pairs[int(self._rng.integers(len(pairs)))]
 
     def _pattern(self, model: FaultModel, site: Site) -> int | None:
         count = len(model.checked_patterns(site).keep)
