@@ -33,13 +33,13 @@ module hwfault_dense #(
     output wire [31:0] bias_address,
     input wire `HW_BITS(BIAS) bias_word
 );
-    // Collect the inputs.
+    // The inputs, as they arrive.
     reg `HW_BITS(IN) x[0:INPUTS-1];
     wire [31:0] arriving;
     wire last_input;
     hwfault_counter #(INPUTS) inputs (clk, reset, in_valid, arriving, last_input);
 
-    // Fetch an input and its weight.
+    // After the last of them, fetch one and its weight per clock.
     reg fetching;
     wire [31:0] position, tap, offset, node_start;
     wire last_position, last_node, unused_last;

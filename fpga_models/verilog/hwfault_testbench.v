@@ -86,7 +86,7 @@ module hwfault_testbench (
     wire stray = receiving && (out_valid !== 1'b1 || clocks <= 0), finished = run == RUNS && clocks == -1;
     always @(posedge clk) begin
         clocks <= clocks + 1;
-        if (reset) reset <= clocks < -PAUSE / 2;
+        reset <= 0;
         in_valid <= feeding;
         if (feeding) in_word <= inputs[row*INPUT_WORDS+clocks];
 

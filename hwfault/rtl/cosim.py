@@ -1,6 +1,5 @@
 """`cosim`: runs an exported folder's testbench in an HDL simulator."""
 
-import dataclasses
 import re
 import tempfile
 from dataclasses import dataclass
@@ -89,16 +88,7 @@ def cosim(
     export, timeout = Export.read(folder := Path(folder)), real_number("timeout", timeout, least=0)
     if export.no_design:
         raise InputError(f"{folder} holds no design: {export.no_design}; its vectors are for a testbench of your own")
-    chosen = choose(simulator, export.runs * export.clocks)
-    result = Cosimulation(
-        simulator=chosen.describe(),
-        fingerprint=export.fingerprint,
-        subject=export.subject,
-        inputs=export.inputs,
-        faults=len(export.trials),
-        inputs_per_trial=export.inputs_per_trial,
-        changing=export.changing,
-    )
+    chosen, found = choose(simulator, export.runs * export.clocks), dict[str, Any]()
     with tempfile.TemporaryDirectory(prefix="hwfault-") as scratch:
         words, problems = _copy_checked(folder, Path(scratch), export)
         runnable = not problems
@@ -107,12 +97,20 @@ def cosim(
         problems += [f"{name}: its words are not those that were exported" for name in altered]
         try:
             if runnable:
-                result = dataclasses.replace(
-                    result, **_simulate(chosen, Path(scratch), export, words, timeout, progress)
-                )
+                found = _simulate(chosen, Path(scratch), export, words, timeout, progress)
         except Stopped as reason:
             problems.append(str(reason))
-    return dataclasses.replace(result, problems=tuple(problems))
+    return Cosimulation(
+        simulator=chosen.describe(),
+        fingerprint=export.fingerprint,
+        subject=export.subject,
+        inputs=export.inputs,
+        faults=len(export.trials),
+        inputs_per_trial=export.inputs_per_trial,
+        changing=export.changing,
+        problems=tuple(problems),
+        **found,
+    )
 
 
 def _copy_checked(folder: Path, scratch: Path, export: Export) -> tuple[dict[str, Bits], list[str]]:

@@ -45,7 +45,7 @@ class Floorplan:
             if site.name in self._spares:
                 self._add_spares(self._spares[site.name])
                 continue
-            codes = np.ravel(inner.stored_codes(site)) if site.stored else None
+            codes = np.ravel(inner.stored_codes(site)) if site.stored and site.name in inner.sites else None
             self._add(Target(site), None if codes is None else Words.of(self.stem(site), site.format.width, codes))
             if site.operand:
                 self._add(Target(site, on_operand=True), None)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fpga_models.network.graph import Network
 from fpga_models.network.inputs import INPUT
@@ -28,7 +29,8 @@ class Module(NamedTuple):
     absent: tuple[tuple[str, int], ...] = ()
 
 
-def network_subject(plan: Floorplan, stimuli: Any) -> Subject:
+def network_subject(plan: Floorplan, stimuli: NDArray[Any]) -> Subject:
+    """The whole network, with any protection that it has."""
     network = bare(plan.model)
     return Subject(
         description="a network",
@@ -71,10 +73,8 @@ def _netlist(plan: Floorplan, network: Network) -> Netlist:
 
 
 def _add_layer(netlist: Netlist, network: Network, layer: Layer, stream: dict[str, str]) -> None:
-    own, context = (
-        netlist.plan.identifier(layer.name),
-        Context(network.signals[layer.sources[0]], network.codes[layer.name]),
-    )
+    own = netlist.plan.identifier(layer.name)
+    context = Context(network.signals[layer.sources[0]], network.codes[layer.name])
     module, ports = _MODULES[type(layer)](netlist, layer, context), {"reset": "reset", **stream}
     formats = {"IN": context.source.format, "RESULT": layer.result}
     for role in context.codes:

@@ -18,7 +18,7 @@ from hwfault.rtl.netlist import CLOCK, TESTBENCH
 _TOP = TESTBENCH.removesuffix(".v")
 _OPTIONS = "-y", ".", "-I.", f"-DHWFAULT_FAULTS={_TOP}"  # -y finds any modules that a user has added
 # Beyond these numbers of clocks, compiling with Verilator repays its time, and then optimising does.
-_ICARUS_CLOCKS, _UNOPTIMISED_CLOCKS = 300_000, 30_000_000
+_ICARUS_CLOCKS, _UNOPTIMISED_CLOCKS = 500_000, 30_000_000
 _SECONDS_BETWEEN_LOOKS = 0.02
 
 
