@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.caching import InTreeCacheLocator
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import DTypeLike, NDArray
 
@@ -43,14 +44,20 @@ def cache_folder() -> Path | None:
     return None
 
 
+class CacheLocator(InTreeCacheLocator):
+    """Keeps kernels in `cache_folder`, where equal installs share them. Numba's locators go by the source's path."""
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder())
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles an entry point: cached on disk where possible, and run without the GIL."""
-    folder = cache_folder()
-    configured, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    configured, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}.CacheLocator"
     try:
-        return numba.njit(function, cache=folder is not None, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+        return numba.njit(function, cache=cache_folder() is not None, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
     finally:
-        numba.config.CACHE_DIR = configured
+        numba.config.CACHE_LOCATOR_CLASSES = configured
 
 
 def inlined(function: Function) -> Function:

@@ -105,12 +105,15 @@ class _Search:
     def __init__(self, model: OpenModel, split: _Split, settings: Settings) -> None:
         self._model, self._split, self._progress, self.tried = model, split, settings.progress, 0
         self._formats: dict[tuple[str, int], Format] = {}
+        self._last: tuple[Widths | None, Network] = None, model.floats
         # Errors are taken before a softmax, whose table would hide small ones.
         self._floats = _logits(model.floats).run_float(split.x)
 
     def network(self, widths: Widths) -> Network:
         """The network with these widths."""
-        return self._model.network({word: self._format(word, width) for word, width in widths.items()})
+        if widths != self._last[0]:  # A step is first priced, and then checked.
+            self._last = widths, self._model.network({word: self._format(word, n) for word, n in widths.items()})
+        return self._last[1]
 
     def passes(self, widths: Widths) -> bool:
         """Whether the requirements hold on the inputs of the search."""
