@@ -1,4 +1,4 @@
-"""hwfault beside Verilator, on the same faults and inputs. Alone, from scripts/: python -m bench.rtl"""
+"""hwfault beside Verilator, on the same faults and inputs."""
 
 import tempfile
 import time
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import hwfault as hw
+from bench.timing import Row
 from bench.workloads import WORKLOADS, Workload
 from hwfault.faults.spelling import listed_faults
 from hwfault.rtl.memory_files import Words, digest
@@ -15,7 +16,7 @@ from hwfault.rtl.memory_files import Words, digest
 INPUTS = TRIALS = 200
 
 
-def beside_verilator(load: Workload) -> Iterator[tuple[str, str, str]]:
+def beside_verilator(load: Workload) -> Iterator[Row]:
     """The job, hwfault's figure and the comparison. Times are CPU time, and Verilator's build is left out."""
     network, codes = load.network(), load.drawn[0][:INPUTS]
     with tempfile.TemporaryDirectory() as folder:
@@ -40,10 +41,5 @@ def beside_verilator(load: Workload) -> Iterator[tuple[str, str, str]]:
     yield f"{TRIALS} mixed fault trials on {INPUTS} inputs", f"{export.runs / min(times):,.0f} runs/s", comparison
 
 
-def print_beside_verilator(workload: str = "J") -> None:
-    for row in beside_verilator(WORKLOADS[workload]):
-        print(*row, sep="  ")
-
-
-if __name__ == "__main__":
-    print_beside_verilator()
+def measure_verilator() -> list[Row]:
+    return list(beside_verilator(WORKLOADS["J"]))

@@ -67,19 +67,19 @@ class Workload:
         return Network(Input(size=self.sizes[0], result=self.activation), layers)
 
 
-def _uniform(sizes: tuple[int, ...], inputs: int, precision: str, pixels: bool = False) -> Workload:
+def uniform(sizes: tuple[int, ...], inputs: int, precision: str, pixels: bool = False) -> Workload:
     fmt = Format.parse(precision)
     return Workload(sizes, inputs, fmt, fmt, fmt, pixels)
 
 
 _JET = 16, 64, 32, 32, 5
 WORKLOADS = {
-    "J": _uniform(_JET, 10_000, "fixed<16,6>"),
+    "J": uniform(_JET, 10_000, "fixed<16,6>"),
     "M": Workload((784, 128, 10), 1_000, Format(8, 1), Format(8, 3), Format(32, 20), pixels=True),
     # The rest are there to show what happens away from the two headline shapes.
-    "deep": _uniform((10, *[12] * 8, 4), 5_000, "fixed<12,4>"),
-    "wide": _uniform((300, 200, 20), 500, "fixed<16,6>", pixels=True),
+    "deep": uniform((10, *[12] * 8, 4), 5_000, "fixed<12,4>"),
+    "wide": uniform((300, 200, 20), 500, "fixed<16,6>", pixels=True),
     "4-bit": Workload((100, 96, 48, 10), 2_000, Format(4, 1), Format(6, 3), Format(20, 14)),
-    "24-bit": _uniform(_JET, 2_000, "fixed<24,8>"),
-    "saturating": _uniform(_JET, 2_000, "fixed<16,6,RND_CONV,SAT>"),
+    "24-bit": uniform(_JET, 2_000, "fixed<24,8>"),
+    "saturating": uniform(_JET, 2_000, "fixed<16,6,RND_CONV,SAT>"),
 }
