@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fpga_models.arithmetic.format import Format
 from fpga_models.errors import one_of
 from fpga_models.faults.protocol import Faultable
 from fpga_models.network.graph import Network
 from fpga_models.network.layers.dense import Dense
 from fpga_models.network.layers.softmax import Softmax
-from fpga_models.protection.protected import bare
+from fpga_models.protection.protected import Protected, bare
+from fpga_models.protection.schemes import Tmr
 
 
 class Family(NamedTuple):
@@ -50,6 +53,7 @@ class Cost(NamedTuple):
     Attributes:
         stored_bits: Of parameters, tables and thresholds. `parameter_bits` are the learned ones alone.
         products, bit_operations: In one run; a product of a and b bits counts as a x b operations.
+        voters: One-bit majority gates, one per triplicated bit. The decoders of codes are not counted.
     """
 
     parameter_bits: int
@@ -57,6 +61,7 @@ class Cost(NamedTuple):
     products: int
     multipliers: int
     bit_operations: int
+    voters: int
     family: str
     estimated_dsp_blocks: int
     estimated_memory_blocks: int
@@ -65,13 +70,14 @@ class Cost(NamedTuple):
 def cost(model: Faultable, family: str = "ultrascale") -> Cost:
     """The cost of a network, of a trainer's forward pass, or of one evaluation of all of a memory's constraints."""
     device = FAMILIES[one_of("family", family, list(FAMILIES))]
-    stored, products = [site for site in model.sites.values() if site.stored], list(_products(bare(model)))
+    stored, products = [site for site in model.sites.values() if site.stored], list(_products(model))
     return Cost(
         parameter_bits=sum(site.size * site.format.width for site in stored if site.parameter),
         stored_bits=sum(site.size * site.format.width for site in stored),
         products=sum(each.count for each in products),
         multipliers=sum(each.multipliers for each in products),
         bit_operations=sum(each.count * each.a.width * each.b.width for each in products),
+        voters=_voters(model) if isinstance(model, Protected) else 0,
         family=family,
         estimated_dsp_blocks=sum(_dsp_blocks(each, device) for each in products),
         estimated_memory_blocks=sum(
@@ -82,15 +88,35 @@ def cost(model: Faultable, family: str = "ultrascale") -> Cost:
 
 
 def _products(model: Any) -> Iterator[Products]:
-    network = model if isinstance(model, Network) else None
-    for site in model.sites.values():
+    inner = bare(model)
+    network = inner if isinstance(inner, Network) else None
+    for site in inner.sites.values():
         layer = network.layers.get(site.layer) if network else None
         if site.operand:
             reuse = layer.reuse_factor if isinstance(layer, Dense) else 1
-            yield Products(site.format, site.operand, site.size * site.uses, math.ceil(site.size / reuse))
+            copied = _copied(model, site.layer, "product")
+            multipliers = math.ceil(site.size / reuse) + 2 * math.ceil(copied / reuse)
+            yield Products(site.format, site.operand, (site.size + 2 * copied) * site.uses, multipliers)
         elif network and layer and site.role in ("scale", "param", "inv_table"):
             size, source = network.signals[layer.sources[0]]
+            size += 2 * _copied(model, site.layer, "result")
             yield Products(site.format, layer.accum if isinstance(layer, Softmax) else source, size, size)
+
+
+def _copied(model: Any, layer: str, role: str) -> int:
+    """The words of a site that are computed three times. TMR of a result alone copies only its register."""
+    if not isinstance(model, Protected):
+        return 0
+    name = f"{layer}.{role}"
+    if role == "product" and (voted := model.voted.get(name)):
+        return len(np.unique(voted.scheme.place(voted.site, np.arange(voted.spare.size))[0]))
+    return sum(part.words.size for each in model.replicas.values() for part in each.parts if part.site.name == name)
+
+
+def _voters(model: Protected) -> int:
+    results = (each.parts[-1] for each in model.replicas.values())
+    copies = (each.spare.size for each in (model.storage | model.voted).values() if isinstance(each.scheme, Tmr))
+    return sum(copies) // 2 + sum(part.words.size * part.site.format.width for part in results)
 
 
 def _dsp_blocks(products: Products, device: Family) -> int:

@@ -9,6 +9,7 @@ from fpga_models.faults.sites import Effect, Site
 from fpga_models.memory.rule import RecallRule
 from fpga_models.network.graph import Network, Output
 from fpga_models.protection.clipping import clip_activations
+from fpga_models.protection.nodes import Nodes
 from fpga_models.protection.protected import Protected, protect
 from fpga_models.protection.schemes import Parity, Secded, Tmr
 from fpga_models.resources import Cost, cost
@@ -35,6 +36,7 @@ from hwfault.precision.search import Goal, search_formats
 from hwfault.precision.sweep import Grid, sweep
 from hwfault.reliability.mission import Mission, load_mission
 from hwfault.reliability.rates import FailureRates, exposed_sites, failure_rates
+from hwfault.reliability.upsets import TrainingUpsets
 from hwfault.results.agreement import Agreement
 from hwfault.results.analysis import MemoryAnalysis
 from hwfault.results.comparison import Comparison
@@ -79,6 +81,7 @@ __all__ = [
     "Mission",
     "MonteCarloResult",
     "Network",
+    "Nodes",
     "Noise",
     "NonlinearMemory",
     "OpenCircuit",
@@ -108,6 +111,7 @@ __all__ = [
     "Tmr",
     "Trainer",
     "Training",
+    "TrainingUpsets",
     "analyse_memory",
     "check_against",
     "clip_activations",

@@ -157,7 +157,14 @@ class Stepped(Protocol):
 
 @runtime_checkable
 class Decoding(Protocol):
-    """`Faultable` hardware with protected words, whose decoders correct some faults and detect others."""
+    """`Faultable` hardware with protected words, whose decoders correct some faults and detect others.
+
+    Its responses say what the decoders met as `decoded`: for the whole run, or by stimulus.
+    """
+
+    @property
+    def decodes_in_run(self) -> bool:
+        """Whether only a run can tell that, so that asking for outcomes repeats the work."""
 
     def single_outcomes(self, target: Target, patterns: Effect) -> NDArray[np.int8]:
         """`CORRECTED`, `DETECTED` or 0 for each pattern alone, by word and pattern."""
@@ -182,8 +189,8 @@ def pieces(count: int, most: int) -> Iterator[range]:
 
 
 def setup_cost(model: Faultable) -> int:
-    """`Stepped.setup_cost`, or 0."""
-    return model.setup_cost if isinstance(model, Stepped) else 0
+    """Its `setup_cost`, as in `Stepped`, or 0."""
+    return getattr(model, "setup_cost", 0)
 
 
 def run_cost(model: Faultable) -> int:

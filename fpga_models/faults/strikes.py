@@ -2,11 +2,12 @@
 
 Hardware gives every word an address. The faults that are present hang in a list per group of neighbouring addresses,
 in the order in which they act, so a kernel needs one look to see that a group is sound. Permanent faults stay in
-the lists. Those of a `Hazard` are drawn inside the kernel, and leave again after their step.
+the lists. Those of a `Hazard` are drawn inside the kernel, and leave again after their step. The faults
+of a protected word, those on its spare bits too, all have the address of its data.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,17 +16,19 @@ from numpy.typing import NDArray
 from fpga_models.arithmetic.cast import Cast, cast_real, plan_real_cast
 from fpga_models.arithmetic.format import Codes
 from fpga_models.compiler.draws import random_below, random_share, random_word
-from fpga_models.compiler.jit import inlined, kernel, record, subroutine
-from fpga_models.faults.protocol import Hazard
+from fpga_models.compiler.jit import inlined, kernel, record, stay_out_of_line, subroutine
+from fpga_models.faults.guards import CELL, Guard, decoded, encoded, refuse_scaling
+from fpga_models.faults.protocol import CORRECTED, DETECTED, Hazard
 from fpga_models.faults.sets import FaultSets, Indices
-from fpga_models.faults.sites import WIDEST_SCALED, Target
+from fpga_models.faults.sites import WIDEST_SCALED, Effect, Target
 
 NO_FAULT = -1
+OUTCOME = 0  # the word of `Strikes.codes` that holds the worst that any decoder has met
 
 # `target` picks the cast; `codes` is the number of codes in a unit of value.
-_EFFECT = record("keep flip rank target", "gain offset codes")
+_EFFECT = record("keep flip rank target guarded", "gain offset codes")
 # `unit` numbers a drawn fault within its hazard; `link` is the place in the lists that points to the fault.
-_FAULT = record("address effect unit link")
+_FAULT = record("address effect unit link cell")
 # Units run on through a hazard's spans, one per target. `skip` turns a logarithm into a number of sound units.
 # `drawn` counts its faults.
 _HAZARD = record("key units count first_span drawn", "skip")
@@ -40,6 +43,8 @@ class Strikes(NamedTuple):
         shift: An address, shifted right by this, is its group.
         permanent: The number of faults, and of effects, that stay.
         struck: For each of those, its word before and after it last acted.
+        cells: If any word is protected, a `CELL` for each permanent fault, and then for each of `Hazards.addresses`.
+        codes: The `OUTCOME`, and then each `Guard.code`.
     """
 
     links: Codes
@@ -47,6 +52,8 @@ class Strikes(NamedTuple):
     effects: NDArray[Any]
     casts: Codes
     struck: Codes
+    cells: NDArray[Any]
+    codes: Codes
     groups: int
     shift: int
     permanent: int
@@ -72,15 +79,32 @@ def arm(
     hazards: Sequence[Hazard],
     addresses_of: Callable[[Target], Indices],
     *,
+    guards: Mapping[str, Guard],
     groups: int,
     shift: int = 0,
 ) -> tuple[Strikes, Hazards]:
-    """Puts one set of `permanent` faults at `targets` in place, and prepares to draw from `hazards`."""
-    targets, parts = list(targets), [permanent]
+    """Puts one set of `permanent` faults at `targets` in place, and prepares to draw from `hazards`.
+
+    `guards` has the sites of protected words, and those of their spare bits.
+    """
+    targets, parts, codes = list(targets), [permanent], [np.zeros(1, np.int64)]
+
+    def located(target: Target, words: Any, effect: Effect) -> tuple[Indices, NDArray[Any]]:
+        if target.on_operand or not (guard := guards.get(target.site.name)):
+            found = addresses_of(target)[words]
+            return found, np.zeros(len(found) * bool(guards), CELL)
+        refuse_scaling(guard.data, effect)
+        own = guard.cells[words].copy()
+        own["code"] = sum(map(len, codes))
+        codes.append(guard.code)
+        return addresses_of(Target(guard.data))[guard.words[words]], own
+
     places = np.zeros(len(permanent.word), np.int64)
+    cells = [np.zeros(len(places) * bool(guards), CELL)]
     for number in np.unique(permanent.target):
-        own = permanent.target == number
-        places[own] = addresses_of(targets[number])[permanent.word[own]]
+        own = np.flatnonzero(permanent.target == number)
+        places[own], found = located(targets[number], permanent.word[own], permanent.effect.take(own))
+        cells[0][own[: len(found)]] = found
 
     kinds, spans, addresses = [], list[tuple[int, ...]](), [np.zeros(0, np.int64)]
     for hazard in hazards:
@@ -92,24 +116,29 @@ def arm(
             zeros = np.zeros(size, np.intp)
             parts.append(FaultSets(1, zeros, zeros + len(targets), zeros, effect))
             targets.append(target)
-            addresses.append(addresses_of(target))
+            where, found = located(target, slice(None), effect)
+            addresses.append(where)
+            cells.append(found)
             units = stop
         skip = 1 / math.log1p(-hazard.rate) if 0 < hazard.rate < 1 else 0
         kinds.append((hazard.key, units if hazard.rate or hazard.count else 0, hazard.count, first_span, 0, skip))
 
     every = FaultSets.join(1, parts)
     effects = np.empty(len(every.word), _EFFECT)
-    codes = np.array([2.0**each.format.frac_bits for each in targets])[every.target]
-    columns = every.effect._asdict() | {"rank": every.ranks(targets), "target": every.target, "codes": codes}
+    columns = every.effect._asdict() | {
+        "rank": every.ranks(targets),
+        "target": every.target,
+        "guarded": np.array([not each.on_operand and each.site.name in guards for each in targets])[every.target],
+        "codes": np.array([2.0**each.format.frac_bits for each in targets])[every.target],
+    }
     for name, column in columns.items():
         effects[name] = column
     # Room for every unit at once costs nothing until it is used.
     room = len(places) + sum(count or units for _, units, count, *_ in kinds)
     links, struck = np.empty(groups + room, np.int64), np.zeros((len(places), 2), np.int64)
     links[:groups] = NO_FAULT
-    strikes = Strikes(
-        links, np.empty(room, _FAULT), effects, scaling_casts(targets), struck, groups, shift, len(places)
-    )
+    tables = effects, scaling_casts(targets), struck, np.concatenate(cells), np.concatenate(codes)
+    strikes = Strikes(links, np.empty(room, _FAULT), *tables, groups, shift, len(places))
     if len(places):
         _place_permanent(strikes, places)
     return strikes, Hazards(np.array(kinds, _HAZARD), np.array(spans, _SPAN), np.concatenate(addresses))
@@ -147,7 +176,66 @@ def forced(strikes: Strikes, fault: int, word: int) -> int:
 
 
 @inlined
-def _insert(strikes: Strikes, fault: int, address: int, effect: int, unit: int) -> None:
+def is_guarded(strikes: Strikes, fault: int) -> bool:
+    """Whether a fault is on a protected word, and so acts `through_decoder`."""
+    return bool(strikes.effects[strikes.faults[fault]["effect"]]["guarded"])
+
+
+@subroutine
+def through_decoder(strikes: Strikes, fault: int, word: int, writing: bool) -> int:
+    """Encodes a word, strikes it and decodes it. The word's first fault does this for all; the others do nothing.
+
+    In `writing`, only the bits that permanent faults force act, and the result is what the next update builds on.
+    """
+    stay_out_of_line()
+    address, cell = strikes.faults[fault]["address"], strikes.cells[strikes.faults[fault]["cell"]]
+    if _next_on(strikes, first_fault(strikes, address >> strikes.shift), address, writing) != fault:
+        return word
+    each = fault
+    while each != NO_FAULT:
+        own = strikes.cells[strikes.faults[each]["cell"]]
+        if writing:
+            own["rewritten"], own["written"] = 1, word
+        elif own["rewritten"]:  # The hardware holds the decoded word, whose code need not be the one that is stored.
+            word = own["written"]
+        each = _next_on(strikes, next_fault(strikes, each), address, writing)
+
+    data = sound = word & cell["ones"]
+    first, second = spare = encoded(strikes.codes, cell, data)
+    while fault != NO_FAULT:
+        entry = strikes.faults[fault]
+        own, effect = strikes.cells[entry["cell"]], strikes.effects[entry["effect"]]
+        cleared, flipped = (~effect["keep"] & own["bits"]) << own["low"], (effect["flip"] & own["bits"]) << own["low"]
+        before = data if own["plane"] == 0 else first if own["plane"] == 1 else second
+        after = before & ~cleared ^ (flipped & cleared if writing else flipped)
+        data = after if own["plane"] == 0 else data
+        first = after if own["plane"] == 1 else first
+        second = after if own["plane"] == 2 else second
+        if fault < strikes.permanent:
+            sign = own["sign"] * (own["plane"] == 0)
+            strikes.struck[fault, 0] = (before >> own["low"] & own["bits"] ^ sign) - sign
+            strikes.struck[fault, 1] = (after >> own["low"] & own["bits"] ^ sign) - sign
+        fault = _next_on(strikes, next_fault(strikes, fault), address, writing)
+
+    read, flagged = decoded(strikes.codes, cell, data, first, second)
+    repaired = read == sound and (data != sound or first != spare[0] or second != spare[1])
+    if not writing:
+        strikes.codes[OUTCOME] = max(strikes.codes[OUTCOME], DETECTED if flagged else CORRECTED * repaired)
+    return int((read ^ cell["sign"]) - cell["sign"])
+
+
+@inlined
+def _next_on(strikes: Strikes, fault: int, address: int, permanent: bool) -> int:
+    """From `fault` on, the first one at an address."""
+    while fault != NO_FAULT and (
+        strikes.faults[fault]["address"] != address or (permanent and fault >= strikes.permanent)
+    ):
+        fault = next_fault(strikes, fault)
+    return fault
+
+
+@inlined
+def _insert(strikes: Strikes, fault: int, address: int, effect: int, unit: int, cell: int) -> None:
     """Puts a fault ahead of those of its own rank."""
     link, rank = address >> strikes.shift, strikes.effects[effect]["rank"]
     while rank and strikes.links[link] != NO_FAULT:
@@ -155,14 +243,14 @@ def _insert(strikes: Strikes, fault: int, address: int, effect: int, unit: int) 
             break
         link = strikes.groups + strikes.links[link]
     entry = strikes.faults[fault]
-    entry["address"], entry["effect"], entry["unit"], entry["link"] = address, effect, unit, link
+    entry["address"], entry["effect"], entry["unit"], entry["link"], entry["cell"] = address, effect, unit, link, cell
     strikes.links[strikes.groups + fault], strikes.links[link] = strikes.links[link], fault
 
 
 @kernel
 def _place_permanent(strikes: Strikes, addresses: Codes) -> None:
     for fault in range(len(addresses) - 1, -1, -1):
-        _insert(strikes, fault, addresses[fault], fault, -1)
+        _insert(strikes, fault, addresses[fault], fault, -1, fault)
 
 
 @subroutine
@@ -191,7 +279,8 @@ def draw_faults(strikes: Strikes, tables: Hazards, step: int) -> int:
             if hazard["count"] and _holds(strikes, address, unit, first):
                 continue
             variant = random_below(key, draws - 1, span["variants"]) if span["variants"] > 1 else 0
-            _insert(strikes, stop, address, span["first_effect"] + within * span["variants"] + variant, unit)
+            effect = span["first_effect"] + within * span["variants"] + variant
+            _insert(strikes, stop, address, effect, unit, strikes.permanent + span["first_address"] + word)
             stop += 1
         hazard["drawn"] += stop - first
     return stop

@@ -3,7 +3,7 @@
 import copy
 import functools
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,10 +14,11 @@ from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.compiler.jit import for_kernel
 from fpga_models.faults.abandon import stop_if_abandoned
 from fpga_models.faults.criteria import Criterion, Missed, Rule
+from fpga_models.faults.guards import Guard
 from fpga_models.faults.protocol import Hazard, SetBySet, pieces
 from fpga_models.faults.sets import Faults, FaultSets, Indices, one_set
 from fpga_models.faults.sites import Site, Target
-from fpga_models.faults.strikes import Hazards, arm
+from fpga_models.faults.strikes import OUTCOME, Hazards, arm
 from fpga_models.memory.fast import peel
 from fpga_models.memory.formats import OUTPUT, MemoryFormats, Words
 from fpga_models.memory.plain import Circuit, peel_plainly
@@ -38,6 +39,7 @@ class Recalled:
         states: The final states, a row per query.
         rounds: For each query, the rounds in which some cluster was not quiet at once.
         raw: Where the stored patterns are known, `states` minus them.
+        decoded: For each query, the worst that the decoders of guarded words met.
     """
 
     states: Codes
@@ -47,6 +49,7 @@ class Recalled:
     weight_overflows: int
     struck: Codes
     transients: int
+    decoded: NDArray[np.int8]
 
     @property
     def overflows(self) -> dict[str, int]:
@@ -71,6 +74,7 @@ class MemoryDatapath:
         self.wiring, self.neurons, self.levels, self.margin, self.rule = wiring, neurons, levels, margin, rule
         self.words = words = Words(formats, wiring, neurons, levels, margin, rule)
         self.hazards: tuple[Hazard, ...] = ()
+        self._guards: Mapping[str, Guard] = {}
         self.stored_overflows: dict[str, int] = {}
         self.output_format = Format(words.state.width + 1, words.state.width + 1)
         rows, edges = (len(wiring.first_edge) - 1,), wiring.weight.shape
@@ -116,21 +120,27 @@ class MemoryDatapath:
         other.hazards = (*self.hazards, *hazards)
         return other
 
+    def guarded(self, guards: Mapping[str, Guard]) -> Self:
+        """The same memory, with a decoder at each read of these words."""
+        other = copy.copy(self)
+        other._guards = guards
+        return other
+
     def run_raw(self, stimuli: NDArray[Any], /, *, trace: bool = False, faults: Iterable[Faults] = ()) -> Recalled:
         targets, present = one_set([faults] if isinstance(faults, Faults) else faults, self.sites)
-        return self.respond(targets, present, stimuli, plainly=trace)
+        return self.respond_to(targets, present, stimuli, trace=trace)
 
     def runner(self, targets: Sequence[Target]) -> SetBySet:
-        return SetBySet(functools.partial(self.respond, targets))
+        return SetBySet(functools.partial(self.respond_to, targets))
 
     def shortcut(self, stimuli: NDArray[Any], target: Target, rule: Rule) -> None:
         """A fault changes the course of a whole recall, so there is none."""
 
-    def respond(
-        self, targets: Sequence[Target], faults: FaultSets, stimuli: NDArray[Any], *, plainly: bool = False
+    def respond_to(
+        self, targets: Sequence[Target], faults: FaultSets, stimuli: NDArray[Any], *, trace: bool = False
     ) -> Recalled:
         """Recalls every stimulus under one set of faults."""
-        recall = self.prepared(targets, faults, plainly=plainly)
+        recall = self.prepared(targets, faults, plainly=trace)
         return recall(stimuli[:, : self.neurons], stimuli[:, self.neurons : -1], stimuli[:, -1])
 
     def prepared(
@@ -148,7 +158,9 @@ class MemoryDatapath:
         return functools.partial(self._recall, (lambda: (circuit, hazards)) if tables else armed, tables)
 
     def _armed(self, targets: Sequence[Target], faults: FaultSets) -> tuple[Circuit, Hazards]:
-        strikes, hazards = arm(targets, faults, self.hazards, self._addresses, groups=self.words.addresses)
+        strikes, hazards = arm(
+            targets, faults, self.hazards, self._addresses, guards=self._guards, groups=self.words.addresses
+        )
         casts = np.array(self.words.casts, np.int64)
         return Circuit(self.wiring, self.words.constants, casts, strikes, np.zeros(1, np.int64)), hazards
 
@@ -175,14 +187,16 @@ class MemoryDatapath:
             )
             run = functools.partial(mend_singly, circuit, hazards, self.rule.schedule == "guarded", *uses)
         work = max(len(wiring.weight) * self.rule.rounds * self.rule.steps, 1)
-        for part in pieces(len(states), max((_FAST_WORK_PER_CALL if tables else _PLAIN_WORK_PER_CALL) // work, 1)):
+        most = 1 if self._guards else max((_FAST_WORK_PER_CALL if tables else _PLAIN_WORK_PER_CALL) // work, 1)
+        strikes, decoded = circuit.strikes, np.zeros(len(states), np.int8)
+        for part in pieces(len(states), most):
             stop_if_abandoned()
             run(*(each[part.start : part.stop] for each in (states, wanted, keys, used)))
+            decoded[part.start], strikes.codes[OUTCOME] = strikes.codes[OUTCOME], 0
         raw, overflows = states[:0] if stored is None else states - wanted, int(circuit.overflows[0])
         transients = int(hazards.hazards["drawn"].sum())
-        return Recalled(
-            states, used, raw, overflows, sum(self.stored_overflows.values()), circuit.strikes.struck, transients
-        )
+        weight_overflows = sum(self.stored_overflows.values())
+        return Recalled(states, used, raw, overflows, weight_overflows, strikes.struck, transients, decoded)
 
     def _addresses(self, target: Target) -> Indices:
         k = self.words.constants

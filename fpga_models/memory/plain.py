@@ -15,8 +15,10 @@ from fpga_models.faults.strikes import (
     draw_faults,
     first_fault,
     forced,
+    is_guarded,
     next_fault,
     strike_code,
+    through_decoder,
 )
 from fpga_models.memory.rule import EXACT, QUIET
 from fpga_models.memory.wiring import Constants, Wiring, noise_word
@@ -41,6 +43,15 @@ def struck(strikes: Strikes, address: int, word: int) -> int:
     while fault != NO_FAULT:
         word, fault = strike_code(strikes, fault, word), next_fault(strikes, fault)
     return word
+
+
+@inlined
+def stored_word(strikes: Strikes, address: int, word: int) -> int:
+    """Likewise for a word that may be protected."""
+    fault = first_fault(strikes, address)
+    if fault != NO_FAULT and is_guarded(strikes, fault):
+        return int(through_decoder(strikes, fault, word, False))
+    return struck(strikes, address, word)
 
 
 @inlined
@@ -76,7 +87,7 @@ def row_sum(circuit: Circuit, row: int, states: Codes) -> int:
     for edge in range(wiring.first_edge[row], wiring.first_edge[row + 1]):
         neuron = wiring.neuron[wiring.slot[edge]]
         x = struck(strikes, circuit.constants.operands + edge, state_word(circuit, neuron, states[neuron], False))
-        term, term_spill = cast_code(x * struck(strikes, edge, wiring.weight[edge]), term_cast)
+        term, term_spill = cast_code(x * stored_word(strikes, edge, wiring.weight[edge]), term_cast)
         acc, add_spill = cast_code(acc + term, add_cast)
         if term_spill | add_spill:
             circuit.overflows[0] += 1
@@ -88,14 +99,14 @@ def row_output(circuit: Circuit, row: int, total: int, noise: int) -> int:
     """What a constraint neuron sends back: -1, 0 or 1, unless it is faulty."""
     k = circuit.constants
     h = (total << k.sum_left) + (noise << k.constraint_noise_left)
-    fires = abs(h) >= struck(circuit.strikes, k.psis + row, k.psi) << k.psi_left
+    fires = abs(h) >= stored_word(circuit.strikes, k.psis + row, k.psi) << k.psi_left
     return struck(circuit.strikes, k.outputs + row, sign(h) * fires)
 
 
 @inlined
 def edge_sign(circuit: Circuit, edge: int) -> int:
     """The weight of a connection on the way back."""
-    return 0 if is_cut(circuit, edge) else sign(struck(circuit.strikes, edge, circuit.wiring.weight[edge]))
+    return 0 if is_cut(circuit, edge) else sign(stored_word(circuit.strikes, edge, circuit.wiring.weight[edge]))
 
 
 @inlined
@@ -178,6 +189,6 @@ def _run_cluster(
             noise = noise_word(key, t * (n + m) + slot - first, k.pattern_noise) << k.pattern_noise_left
             # The comparison of votes / degree + noise with phi is multiplied through, so nothing is divided.
             g = votes[slot] * k.one + noise * degree
-            if g and abs(g) >= (struck(strikes, k.phis + neuron, k.phi) << k.phi_left) * degree:
+            if g and abs(g) >= (stored_word(strikes, k.phis + neuron, k.phi) << k.phi_left) * degree:
                 move(circuit, x, neuron, sign(g))
         t += 1

@@ -149,12 +149,12 @@ class Tmr(Scheme):
         return _spare(site, "copies", (2, int(self.chosen(site).sum())), 1)
 
     def encode(self, site: Site, words: Indices, data: Bits) -> Bits:
-        copy = data & self._masks(site, words)
+        copy = data & self.masks(site, words)
         return np.stack([data, copy, copy])
 
     def decode(self, site: Site, words: Indices, planes: Bits) -> tuple[Bits, Flags]:
         a, b, c = planes
-        return a & ~self._masks(site, words) | a & b | a & c | b & c, np.zeros(len(a), bool)
+        return a & ~self.masks(site, words) | a & b | a & c | b & c, np.zeros(len(a), bool)
 
     def place(self, site: Site, spare: Indices) -> tuple[Indices, Indices, Bits]:
         words, bits = np.nonzero(self.chosen(site))
@@ -167,7 +167,8 @@ class Tmr(Scheme):
             return f"tmr of {chosen.sum():,} single bits"
         return "tmr" if chosen.all() else f"tmr of bits {' '.join(map(str, np.flatnonzero(chosen[0])))}"
 
-    def _masks(self, site: Site, words: Indices) -> Bits:
+    def masks(self, site: Site, words: Indices) -> Bits:
+        """The triplicated bits of some words."""
         values = ONE << np.arange(site.format.width, dtype=np.uint64)
         return np.asarray(self.chosen(site)[words] @ values)
 
@@ -178,7 +179,8 @@ SCHEMES: dict[str, type[Scheme]] = {"tmr": Tmr, "secded": Secded, "parity": Pari
 def _spare(site: Site, kind: str, shape: tuple[int, ...], width: int) -> Site:
     """It keeps the role, so that a glob such as `*.weight` strikes the spare bits too."""
     fmt, layer = Format(width, width, signed=False), f"{site.layer}.{kind}"
-    return Site(layer=layer, role=site.role, shape=shape, format=fmt, stored=True, parameter=site.parameter, uses=0)
+    kept: dict[str, Any] = {"role": site.role, "stored": site.stored, "parameter": site.parameter}
+    return Site(layer=layer, shape=shape, format=fmt, uses=0, **kept)
 
 
 def _parity(bits: Bits) -> Bits:

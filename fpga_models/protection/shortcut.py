@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,15 +59,11 @@ class ProtectedShortcut:
         measures, wrong = np.zeros((len(words), len(COLUMNS))), np.flatnonzero(reading.errors)
         if not len(wrong):
             return measures
-        words, effect = reading.word[wrong], self._storage.flips(reading.errors[wrong])
+        words, effect = reading.word[wrong], self._storage.passing(reading, wrong)
         if self._shortcut:
             measures[wrong] = self._shortcut.measure(words, effect, answers)
-            return measures
-        runner, clean = self._inner.runner([self._data]), self._inner.run_raw(self._stimuli).raw
-        faults = FaultSets(len(wrong), np.arange(len(wrong)), 0 * words, words, effect)
-        for part in pieces(len(wrong), _OUTPUTS_AT_ONCE // clean.size + 1):
-            raw = runner.run(self._stimuli, faults.between(part.start, part.stop))
-            measures[wrong[part]] = measure(self._rule, raw, clean, self._inner.output_format, answers)
+        else:
+            measures[wrong] = _measure_runs(self._inner, self._stimuli, self._data, self._rule, words, effect, answers)
         return measures
 
     def _as_mask(self, errors: Codes, keep: int, flip: int) -> tuple[int, int] | None:
@@ -77,6 +73,36 @@ class ProtectedShortcut:
             if len(errors) == len(codes) and np.array_equal(codes & mask[0] ^ mask[1], codes ^ errors):
                 return mask
         return None
+
+
+class MaskingShortcut(NamedTuple):
+    """A `Shortcut` that skips a sweep whose faults are all `outvoted` in any word, and otherwise runs `whole`."""
+
+    whole: Faultable
+    outvoted: Callable[[Target, Effect], bool]
+    stimuli: NDArray[Any]
+    target: Target
+    rule: Rule
+
+    def sweep(self, patterns: Effect) -> Sweep:
+        if self.outvoted(self.target, patterns):
+            return _Harmless(len(self.stimuli), self.target.site.size, len(patterns.keep))
+        criterion: Any = _Ruled(self.rule)
+        return Rerun(self.whole, self.stimuli, self.target, patterns, criterion)
+
+    def measure(self, words: Indices, effect: Effect, answers: Answers) -> Measures:
+        return _measure_runs(self.whole, self.stimuli, self.target, self.rule, words, effect, answers)
+
+
+def _measure_runs(
+    model: Faultable, x: NDArray[Any], target: Target, rule: Rule, words: Indices, effect: Effect, answers: Answers
+) -> Measures:
+    runner, clean, measures = model.runner([target]), model.run_raw(x).raw, np.zeros((len(words), len(COLUMNS)))
+    faults = FaultSets(len(words), np.arange(len(words)), 0 * words, words, effect)
+    for part in pieces(len(words), _OUTPUTS_AT_ONCE // clean.size + 1):
+        raw = runner.run(x, faults.between(part.start, part.stop))
+        measures[part] = measure(rule, raw, clean, model.output_format, answers)
+    return measures
 
 
 class _Ruled(NamedTuple):

@@ -5,22 +5,23 @@ import dataclasses
 import functools
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fpga_models.arithmetic.format import Format
+from fpga_models.arithmetic.format import Codes, Format
 from fpga_models.compiler.draws import key_of
 from fpga_models.compiler.jit import for_kernel
 from fpga_models.errors import InputError
 from fpga_models.faults.abandon import stop_if_abandoned
 from fpga_models.faults.criteria import Criterion, Rule
+from fpga_models.faults.guards import Guard
 from fpga_models.faults.protocol import Hazard, SetBySet, run_cost
 from fpga_models.faults.sets import Faults, FaultSets, one_set
-from fpga_models.faults.sites import Target
-from fpga_models.faults.strikes import arm
+from fpga_models.faults.sites import Site, Target
+from fpga_models.faults.strikes import OUTCOME, arm
 from fpga_models.network.graph import Network, Output
 from fpga_models.network.layers.base import Layer
 from fpga_models.training.kernel import run_steps
@@ -35,6 +36,13 @@ _WORK_PER_CALL = 1 << 26
 _RUNS_PER_STEP = 16  # what a step costs, in inferences
 
 
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Trained(Output):
+    """What a trained network gives. `decoded` is the worst that decoders met, in the training or after it."""
+
+    decoded: int = 0
+
+
 class TrainingDatapath:
     """`Faultable` and `Stepped`. A stimulus is an input for the network that comes of the training.
 
@@ -42,12 +50,15 @@ class TrainingDatapath:
         start: The network before training.
         x, targets: The data as the first dense layer and the loss see it, in reals.
         hazards: The faults that are drawn afresh at each step.
+        guards: The sites of words that are encoded at each write and decoded at each read, and their spare bits.
     """
 
     def __init__(self, start: Network, x: Any, targets: Floats, rule: LearningRule, *, logits: bool = False) -> None:
         """With `logits`, training adds the softmax or the sigmoid that the network's outputs are meant for."""
         self.start, self.rule, self.hazards = start, rule, tuple[Hazard, ...]()
         self._own_hazards = 0  # A campaign counts only the faults that it adds.
+        self.guards: Mapping[str, Guard] = {}
+        self._deploy: Callable[[Network], Any] | None = None
         self._learner = with_probabilities(start) if logits else start
         self.core = Core.of(self._learner)
         self.sites = {site.name: site for site in training_sites(self._learner, self.core, rule)}
@@ -99,6 +110,16 @@ class TrainingDatapath:
         other.hazards, other._own_hazards = (*self.hazards, *hazards), len(self.hazards)
         return other
 
+    def guarded(self, guards: Mapping[str, Guard], deploy: Callable[[Network], Any]) -> Self:
+        """The same trainer with protected words. `deploy` gives the trained network the same protection."""
+        other = copy.copy(self)
+        other.guards, other._deploy = guards, deploy
+        return other
+
+    def stored_codes(self, site: Site) -> Codes:
+        """The words of a stored site before the first step."""
+        return self._learner.stored_codes(site)
+
     def encode(self, x: Any) -> tuple[NDArray[Any], Mapping[str, int]]:
         if not self.rule.bounded:
             raise InputError(
@@ -110,10 +131,16 @@ class TrainingDatapath:
     def run_raw(self, stimuli: NDArray[Any], /, *, trace: bool = False, faults: Iterable[Faults] = ()) -> Output:
         """Trains with all of `faults` present, and runs the result under those that are not only the trainer's."""
         targets, present = one_set([faults] if isinstance(faults, Faults) else faults, self.sites)
-        return self.respond(self.layout(targets), targets, present, stimuli, trace=trace)
+        return self.respond_to(targets, present, stimuli, trace=trace)
+
+    def respond_to(
+        self, targets: Sequence[Target], faults: FaultSets, stimuli: NDArray[Any], *, trace: bool = False
+    ) -> Trained:
+        """`run_raw`, for faults that are checked."""
+        return self._respond(self.layout(targets), targets, faults, stimuli, trace=trace)
 
     def runner(self, targets: Sequence[Target]) -> SetBySet:
-        return SetBySet(functools.partial(self.respond, self.layout(targets), targets))
+        return SetBySet(functools.partial(self._respond, self.layout(targets), targets))
 
     def shortcut(self, stimuli: NDArray[Any], target: Target, rule: Rule) -> None:
         """A fault changes all that is learned after it, so there is none."""
@@ -121,9 +148,11 @@ class TrainingDatapath:
     def layout(self, targets: Sequence[Target]) -> Layout:
         """The layout for permanent faults at `targets`, and for the hazards."""
         drawn = [target for each in self.hazards for target, *_ in each.exposed]
-        return Layout(self._learner, self.core, self.rule, [*targets, *drawn])
+        data = {name: guard.data for name, guard in self.guards.items()}
+        struck = [each._replace(site=data.get(each.site.name, each.site)) for each in (*targets, *drawn)]
+        return Layout(self._learner, self.core, self.rule, struck)
 
-    def respond(
+    def _respond(
         self,
         layout: Layout,
         targets: Sequence[Target],
@@ -131,22 +160,23 @@ class TrainingDatapath:
         stimuli: NDArray[Any],
         *,
         trace: bool = False,
-    ) -> Output:
-        """One whole run under one set of faults."""
+    ) -> Trained:
         run = TrainingRun(self, layout, targets, faults)
         run.advance(self.rule.steps)
-        lasting = np.array([each.site.name in self.start.sites for each in targets], bool)[faults.target]
+        network = self.network(run.parameters())
+        trained = self._deploy(network) if self._deploy else network
+        lasting = np.array([each.site.name in trained.sites for each in targets], bool)[faults.target]
         order = np.flatnonzero(lasting)[np.argsort(faults.target[lasting], kind="stable")]
-        output = self.network(run.parameters()).run_raw(stimuli, trace=trace, faults=faults.take(order).listed(targets))
+        output = trained.run_raw(stimuli, trace=trace, faults=faults.take(order).listed(targets))
         struck = run.machine.strikes.struck
         struck[order] = output.struck
         overflows = Counter(output.overflows)
         for site, count in run.overflows.items():
             overflows[site.rpartition(".")[0]] += count
         layers = {name: words for name, words in output.layers.items() if f"{name}.result" in self.sites}
-        return Output(
-            output.raw, output.format, dict(overflows), layers, struck, int(run.drawn[self._own_hazards :].sum())
-        )
+        transients = int(run.drawn[self._own_hazards :].sum())
+        decoded = max(int(run.machine.strikes.codes[OUTCOME]), getattr(output, "decoded", 0))
+        return Trained(output.raw, output.format, dict(overflows), layers, struck, transients, decoded)
 
     def network(self, parameters: Parameters) -> Network:
         """`start`, with other weights and biases."""
@@ -173,7 +203,13 @@ class TrainingRun:
     ) -> None:
         self._datapath, self._layout, self.step = datapath, layout, 0
         strikes, hazards = arm(
-            targets, faults, datapath.hazards, layout.addresses, groups=layout.groups, shift=LANE_BITS
+            targets,
+            faults,
+            datapath.hazards,
+            layout.addresses,
+            guards=datapath.guards,
+            groups=layout.groups,
+            shift=LANE_BITS,
         )
         self.machine, program, self._scratch = layout.start(strikes)
         wanted, self.drawn = datapath.targets, hazards.hazards["drawn"]
@@ -192,6 +228,15 @@ class TrainingRun:
             run_steps(*self._arguments, steps.start, sizes, self._scratch)
             self.step = steps.stop
 
+    def stored_codes(self, site: Site) -> Codes:
+        """The words that a fixed-point run's weights or biases hold now."""
+        return np.asarray(self.machine.words.reshape(-1)[self._layout.addresses(Target(site))])
+
+    def upset(self, site: Site, word: int, bits: int) -> None:
+        """Inverts stored bits between two steps, given as a code. The next update is added to the wrong word."""
+        self.machine.words.reshape(-1)[self._layout.addresses(Target(site))[word]] ^= bits
+        self.machine.headroom[:] = 0
+
     def state(self) -> dict[str, Any]:
         """All that has changed since the start, as arrays. They are the run's own, not copies."""
         changing = {name: getattr(self.machine, name) for name in ("words", "overflows", "updates")}
@@ -207,8 +252,12 @@ class TrainingRun:
         self.step = int(state["step"])
 
     def parameters(self) -> Parameters:
-        """The stored weights and biases as reals, by layer and role."""
+        """The stored weights and biases as reals, by layer and role. A protected one is the word that was encoded."""
         words, layers, real = self.machine.words.reshape(-1), self._datapath.start.layers, self._datapath.rule.real
+        strikes = self.machine.strikes
+        if len(rewritten := np.flatnonzero(strikes.cells["rewritten"])):
+            words = words.copy()
+            words[strikes.faults["address"][rewritten]] = strikes.cells["written"][rewritten]
         return {
             (name, role): words[places] if real else getattr(layers[name], role).real(words[places])
             for (name, role), places in self._layout.parameters.items()

@@ -24,7 +24,16 @@ from fpga_models.compiler.lanes import (
     within_32_bits,
 )
 from fpga_models.faults.sets import DEAD
-from fpga_models.faults.strikes import NO_FAULT, Strikes, first_fault, forced, next_fault, strike_code
+from fpga_models.faults.strikes import (
+    NO_FAULT,
+    Strikes,
+    first_fault,
+    forced,
+    is_guarded,
+    next_fault,
+    strike_code,
+    through_decoder,
+)
 from fpga_models.network.layers.pointwise import piecewise_32nds, run_pointwise
 from fpga_models.network.layers.softmax import run_softmax
 from fpga_models.network.program import step_at
@@ -124,6 +133,8 @@ def _struck_real(_casts: None, strikes: Strikes, fault: int, word: float, _how: 
 
 @inlined_or(_struck_real)
 def _struck_word(_casts: Casts, strikes: Strikes, fault: int, word: int, how: int) -> int:
+    if is_guarded(strikes, fault):
+        return int(through_decoder(strikes, fault, word, how == FORCE))
     if how == READ:
         return strike_code(strikes, fault, word)
     return forced(strikes, fault, word) if fault < strikes.permanent else word

@@ -142,7 +142,7 @@ def explain(
         largest = float(model.sites[f"{name}.result"].format.real(float(errors.max())))
         layers.append(LayerChange(name, before.size, int(np.count_nonzero(errors)), largest))
     outcome = ("masked", "tolerable" if judge.judged else "changed", "critical")[sum(counts(alone))]
-    if (decoded := getattr(faulty, "decoded", 0)) == DETECTED and outcome in ("masked", "tolerable"):
+    if (decoded := np.max(getattr(faulty, "decoded", 0))) == DETECTED and outcome in ("masked", "tolerable"):
         outcome = "detected"
     elif decoded == CORRECTED and outcome == "masked":
         outcome = "corrected"

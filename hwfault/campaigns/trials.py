@@ -14,13 +14,23 @@ from fpga_models.arithmetic.format import Codes
 from fpga_models.errors import whole_number
 from fpga_models.faults.criteria import Custom
 from fpga_models.faults.measure import COLUMNS, Measures
-from fpga_models.faults.protocol import Faultable, Shortcut, Stepped, pieces, run_cost, setup_cost
+from fpga_models.faults.protocol import (
+    CORRECTED,
+    DETECTED,
+    Decoding,
+    Faultable,
+    Shortcut,
+    Stepped,
+    pieces,
+    run_cost,
+    setup_cost,
+)
 from fpga_models.faults.sets import Faults, FaultSets
 from hwfault.campaigns.experiment import Experiment
 from hwfault.campaigns.replay import Replay, explain
 from hwfault.faults.sampling import Dose, Population, populations
 from hwfault.results.description import Description
-from hwfault.results.trials import to_records
+from hwfault.results.trials import decoded_inputs, to_records
 
 # These, and whether a shortcut applies, set the size of blocks, and so which faults a seed gives. After a change,
 # stored campaigns still open but can no longer be extended.
@@ -53,7 +63,9 @@ class TrialPlan:
         self._runner = experiment.model.runner(self._targets)
         # Drawing a few faults now refuses a fault model that cannot work here, before any trial is run.
         probes = [part for each in everything for part in each.draw(Dose("count", 1), 256, np.random.default_rng(0))]
-        single = Dose("count", 1) in doses and len(everything) == 1 and not self._transient
+        self._decoding = experiment.model if isinstance(experiment.model, Decoding) else None
+        self._one_by_one = bool(self._transient or (self._decoding and self._decoding.decodes_in_run))
+        single = Dose("count", 1) in doses and len(everything) == 1 and not self._one_by_one
         masks_only = not any(part.effect.scales for part in probes) and not isinstance(experiment.criterion, Custom)
         shortcuts = [
             experiment.model.shortcut(experiment.stimuli, each, experiment.rule)
@@ -82,18 +94,20 @@ class TrialPlan:
         """The records of a job's trials."""
         faults = self._permanent_faults(job)
         counts, measures = np.bincount(faults.owner, minlength=faults.sets), np.zeros((faults.sets, len(COLUMNS)))
-        if self._transient:
+        decoded = np.zeros((faults.sets, 2))
+        if self._one_by_one:
             for place in range(faults.sets):
-                raw, transients = self._outputs(job.level, job.start + place, faults.between(place, place + 1))
+                raw, transients, met = self._outputs(job.level, job.start + place, faults.between(place, place + 1))
                 counts[place], measures[place] = counts[place] + transients, self._experiment.measure(raw[None])[0]
+                decoded[place] = self._decoded_inputs(raw, met)
         elif self._takes_shortcuts(job.level) and not faults.effect.scales:
             for number, shortcut in enumerate(self._shortcuts):
                 own = faults.take(faults.target == number)
                 measures[own.owner] = shortcut.measure(own.word, own.effect, self._experiment.answers)
         else:
             self._measure_plainly(faults, measures)
-        hardware: Any = self._experiment.model
-        decoded = hardware.set_outcomes(self._targets, faults) if self._description.decoded else 0
+        if self._decoding and not self._one_by_one:
+            decoded = decoded_inputs(self._description, self._outcomes(faults), self._description.inputs, measures)
         return to_records(self._description, counts, measures, self._experiment.clean.shape[1], decoded)
 
     def replay(self, level: int, trial: int, trials: int, input: int | None) -> Replay:
@@ -149,22 +163,39 @@ class TrialPlan:
             raw = self._runner.run(self._experiment.stimuli, occupied.between(part.start, part.stop))
             measures[numbers[part.start : part.stop]] = self._experiment.measure(raw)
 
-    def _outputs(self, level: int, trial: int, permanent: FaultSets) -> tuple[Codes, int]:
-        """One trial's outputs, and its number of transient faults. Only the inputs that have any are run again."""
-        stimuli, transients = self._experiment.stimuli, 0
-        if exposed := self._exposed(level, trial):
-            response: Any = exposed.run_raw(stimuli, faults=self._listed(permanent))
-            return response.raw, response.transients
-        raw: NDArray[Any] = (
-            self._runner.run(stimuli, permanent)[0] if len(permanent.word) else self._experiment.clean.copy()
-        )
-        for inputs, drawn in self._transient_faults(level, trial):
+    def _outputs(self, level: int, trial: int, permanent: FaultSets) -> tuple[Codes, int, NDArray[np.int8]]:
+        """One trial's outputs, its number of transient faults, and by input, what the decoders met."""
+        stimuli, model, transients = self._experiment.stimuli, self._experiment.model, 0
+        if (exposed := self._exposed(level, trial)) or (
+            self._one_by_one and not self._transient and len(permanent.word)
+        ):
+            response: Any = (exposed or model).run_raw(stimuli, faults=self._listed(permanent))
+            return response.raw, response.transients, np.full(len(stimuli), getattr(response, "decoded", 0), np.int8)
+        raw, met = self._experiment.clean.copy(), np.zeros(len(stimuli), np.int8)
+        if len(permanent.word):
+            raw, met[:] = self._runner.run(stimuli, permanent)[0], self._outcomes(permanent)
+        for inputs, drawn in self._transient_faults(level, trial):  # Only the inputs that have any are run again.
             numbers, occupied = drawn.occupied()
             owners, each = np.divmod(np.arange(occupied.sets * len(permanent.word)), max(len(permanent.word), 1))
             together = FaultSets.join(occupied.sets, [permanent.take(each)._replace(owner=owners), occupied])
-            raw[inputs.start + numbers] = self._runner.run(stimuli[inputs.start + numbers], together, paired=True)[:, 0]
-            transients += len(drawn.word)
-        return raw, transients
+            rows, transients = inputs.start + numbers, transients + len(drawn.word)
+            raw[rows], met[rows] = (
+                self._runner.run(stimuli[rows], together, paired=True)[:, 0],
+                self._outcomes(together),
+            )
+        return raw, transients, met
+
+    def _outcomes(self, faults: FaultSets) -> NDArray[np.int8]:
+        return self._decoding.set_outcomes(self._targets, faults) if self._decoding else np.zeros(faults.sets, np.int8)
+
+    def _decoded_inputs(self, raw: Codes, met: NDArray[np.int8]) -> Any:
+        """One trial's numbers of corrected and of detected inputs."""
+        if not met.any():
+            return 0
+        kinds = np.array([CORRECTED, DETECTED])
+        own = met == kinds[:, None]
+        measures = self._experiment.measure(np.where(own[..., None], raw, self._experiment.clean))
+        return decoded_inputs(self._description, kinds, own.sum(axis=1), measures).sum(axis=0)
 
     def _listed(self, faults: FaultSets) -> list[Faults]:
         return faults.listed(self._targets, [model.name for model, _ in self._experiment.chosen])

@@ -12,11 +12,13 @@ from hwfault.cli.options import (
     Decision,
     Formats,
     Json,
-    Learning,
     OptionalData,
     OptionalModel,
     Overwrite,
     Several,
+    Train,
+    TrainData,
+    TrainLabelFile,
     Workers,
     given,
     refuse,
@@ -59,6 +61,7 @@ def campaign(
     data: OptionalData = None,
     fault: tuple[str, ...] = ("flip",),
     sites: list[str] | None = None,
+    protect: list[str] | None = None,
     transient: bool = False,
     exhaustive: bool = False,
     sampling: Trials = Trials(),
@@ -68,11 +71,9 @@ def campaign(
     worst: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None,
     workers: Workers = None,
     scheduler: str | None = None,
-    train: Annotated[Learning | None, Parameter(group="Training on each faulty device")] = None,
-    train_data: Annotated[str | None, Parameter(name="--train.data", group="Training on each faulty device")] = None,
-    train_label_file: Annotated[
-        Path | None, Parameter(name="--train.label-file", group="Training on each faulty device")
-    ] = None,
+    train: Train = None,
+    train_data: TrainData = None,
+    train_label_file: TrainLabelFile = None,
     querying: Querying = Querying(),
     recalling: Recalling = Recalling(),
     formats: Formats = Formats(),
@@ -86,6 +87,8 @@ def campaign(
         fault: stuck-node, sign-flip, open, flip, stuck-0, stuck-1 or noise. Options follow a colon, as in
             flip:bits=2,adjacent or noise:deviation=0.05. May be repeated.
         sites: A glob over sites, such as '*.weight'. May be repeated. By default, each fault's usual sites.
+        protect: GLOB=SCHEME, with secded, parity, tmr or tmr:BITS over sites, or nodes or nodes:NUMBERS over layers,
+            such as '*.weight=secded' or 'fc1=nodes:3,5'. May be repeated.
         transient: Faults last for one inference, training step or recall step, not for a whole trial.
         exhaustive: Try every single fault on every input, instead of sampling.
         confidence: Of the intervals.
@@ -94,9 +97,8 @@ def campaign(
         scheduler: The address of a Dask scheduler to run on.
         train_data: Each device first learns from this data, with its faults present: MODEL goes on training, or
             without one, a new network is trained. It is read with the same options as --data.
-        train_label_file: The --label-file of that data.
     """
-    from hwfault.cli.recipe import Recipe, training_options
+    from hwfault.cli.recipe import Recipe
 
     if exhaustive:
         refuse(
@@ -109,16 +111,13 @@ def campaign(
         fault = tuple(
             f"{each}{',' if ':' in each else ':'}transient" if "transient" not in each else each for each in fault
         )
-    recipe = Recipe(
-        model=model,
-        data=data,
-        reading=reading,
-        formats=formats,
-        decision=decision,
+    recipe = Recipe.of(
+        (model, data, reading, formats, decision),
+        (train, train_data, train_label_file),
+        (querying, recalling),
         fault=fault,
         sites=sites,
-        training=training_options(model, train, train_data, train_label_file),
-        memory=given(querying) | given(recalling),
+        protect=protect or (),
         seed=sampling.seed or 0,
     )
     running = {

@@ -1,6 +1,5 @@
 """`hwfault harden` and `hwfault mission`."""
 
-import dataclasses
 import json
 import shutil
 import sys
@@ -12,7 +11,19 @@ from cyclopts import Parameter
 from fpga_models.errors import InputError, blame
 from hwfault.assets import EXAMPLE_MISSION
 from hwfault.cli.memory.options import Querying, Recalling
-from hwfault.cli.options import Decision, Formats, Json, Model, OptionalData, Overwrite, Workers, given
+from hwfault.cli.options import (
+    Decision,
+    Formats,
+    Json,
+    OptionalData,
+    OptionalModel,
+    Overwrite,
+    Train,
+    TrainData,
+    TrainLabelFile,
+    Workers,
+    given,
+)
 from hwfault.cli.reading import Reading
 
 
@@ -22,7 +33,7 @@ def mission() -> None:
 
 
 def harden(
-    model: Model,
+    model: OptionalModel = None,
     /,
     *,
     mission: Path,
@@ -33,9 +44,13 @@ def harden(
     scheme: list[Literal["tmr", "secded", "parity"]] | None = None,
     clip: bool = False,
     held_out: str | None = None,
+    upsets: int | None = None,
     seed: int = 0,
     confidence: float = 0.95,
     workers: Workers = None,
+    train: Train = None,
+    train_data: TrainData = None,
+    train_label_file: TrainLabelFile = None,
     reading: Reading = Reading(),
     querying: Querying = Querying(),
     recalling: Recalling = Recalling(),
@@ -47,13 +62,17 @@ def harden(
 
     Args:
         mission: A TOML file of upset rates and the limit. `hwfault mission` prints an example.
-        output: A .hwf file for the hardened model. Its plot and summary go beside it, as .png and .json.
+        output: A .hwf file for the hardened model. Its plot and summary go beside it, as .png and .json. For a
+            training, which has no model to save, a .json file for the summary.
         budget: Instead, find the best plan that adds at most this share of the stored bits, such as 25%.
         scheme: A scheme that may be used. May be repeated. By default, all three.
         clip: First clip each hidden ReLU to its range on the data.
         held_out: The data to confirm on. By default, a random half of --data.
-        seed: Of that half, and of a memory's queries.
+        upsets: For a training, how many to sample for each bit of a site's word. By default, 32.
+        seed: Of that half, of a memory's queries, and of a training's upsets.
         confidence: Of the upper bounds.
+        train_data: Protect a fixed-point training on this data, whose result is tried on --data: MODEL goes on
+            training, or without one, a new network is trained.
     """
     from hwfault.cli.output import progress_display, show
     from hwfault.cli.recipe import Recipe
@@ -69,28 +88,18 @@ def harden(
         raise InputError("the hardened model is the whole network, so --before-softmax cannot go with harden")
     with blame("--budget"):
         share = None if budget is None else Quantity("25%", {"%": 0.01}).read(budget)
-    plan_for, work, paths = load_mission(mission), None, []
+    plan_for, work, paths = load_mission(mission), None, dict[str, Path]()
     if output:
-        paths = [check_output_file(output, ".hwf", overwrite=overwrite)]
-        paths += [check_output_file(output.with_suffix(end), end, overwrite=overwrite) for end in (".png", ".json")]
+        first, *beside = (".json", ".png") if train_data else (".hwf", ".png", ".json")
+        paths = {first: check_output_file(output, first, overwrite=overwrite)}
+        paths |= {end: check_output_file(output.with_suffix(end), end, overwrite=overwrite) for end in beside}
         work = output.with_name(f".{output.name}.unfinished")
-        if formats.types and formats.types.resolve() in paths:
-            raise InputError(f"the summary would replace {formats.types}; choose another name for the output")
-    memory = given(querying) | given(recalling)
-    recipe = Recipe(
-        model=model,
-        data=data,
-        reading=reading,
-        formats=formats,
-        decision=decision,
-        fault=(),
-        sites=None,
-        memory=memory,
-        seed=seed,
-    )
+        for source in filter(None, (formats.types, model)):
+            if source.resolve() == paths[".json"]:
+                raise InputError(f"the summary would replace {source}; choose another name for the output")
+    files = model, data, reading, formats, decision
+    recipe = Recipe.of(files, (train, train_data, train_label_file), (querying, recalling), seed=seed)
     hardware, dataset, _ = recipe.load()
-    unlabelled = dataclasses.replace(reading, label_file=None)  # That file's rows belong to --data.
-    other = dataclasses.replace(recipe, data=held_out, reading=unlabelled, seed=seed + 1)
     with progress_display("steps") as progress:
         result = search.harden(
             hardware,
@@ -98,7 +107,8 @@ def harden(
             plan_for,
             budget=share,
             clip=clip,
-            held_out=other.load()[1] if held_out else None,
+            held_out=recipe.other_data(hardware, held_out) if held_out else None,
+            upsets=upsets,
             seed=seed,
             targets=dataset.targets,
             confidence=confidence,
@@ -115,15 +125,16 @@ def harden(
     if work and result.met is False and budget is None:
         print("Nothing is written. With --budget, the best plan within it is, even so.", file=sys.stderr)
     elif work:
-        hardened, picture, document = paths
+        picture, document = paths[".png"], paths[".json"]
         figure = result.plot().get_figure(root=True)
         assert figure is not None
         save_picture(figure, picture)
         with staging(document.parent) as scratch:
             (scratch / document.name).write_text(json.dumps(summary, indent=2) + "\n")
-        save(result.model, hardened, overwrite=overwrite)
+        if ".hwf" in paths:
+            save(result.model, paths[".hwf"], overwrite=overwrite)
         shutil.rmtree(work, ignore_errors=True)
-        print(f"Wrote {output}, with {picture.name} and {document.name} beside it", file=sys.stderr)
+        print(f"Wrote {output}, with {' and '.join(paths[end].name for end in beside)} beside it", file=sys.stderr)
     if result.met is False:
         if as_json:
             print(verdict(summary), file=sys.stderr)

@@ -142,6 +142,12 @@ class Learning:
         return settings
 
 
+_TRAINING = "Training runs"
+Train = Annotated[Learning | None, Parameter(group=_TRAINING)]
+TrainData = Annotated[str | None, Parameter(name="--train.data", group=_TRAINING)]
+TrainLabelFile = Annotated[
+    Path | None, Parameter(name="--train.label-file", group=_TRAINING, help="The --label-file of --train.data.")
+]
 Learnt = Annotated[Learning, Parameter(name="*", group="Training")]
 Task = Annotated[
     Literal["classify", "regress"] | None,

@@ -2,29 +2,28 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from fpga_models.errors import InputError
 from hwfault.cli.memory.options import Querying, Recalling
 from hwfault.cli.options import (
     Decision,
     Family,
     Formats,
     Json,
-    Learning,
     OptionalData,
     OptionalModel,
     Overwrite,
     Several,
+    Train,
+    TrainData,
+    TrainLabelFile,
     Workers,
     given,
     refuse,
 )
 from hwfault.cli.reading import Reading
-
-_TRAINING = "Training at each point"
 
 
 @Parameter(name="*", group="The grid")
@@ -66,9 +65,9 @@ def sweep(
     overwrite: Overwrite = False,
     workers: Workers = None,
     scheduler: str | None = None,
-    train: Annotated[Learning | None, Parameter(group=_TRAINING)] = None,
-    train_data: Annotated[str | None, Parameter(name="--train.data", group=_TRAINING)] = None,
-    train_label_file: Annotated[Path | None, Parameter(name="--train.label-file", group=_TRAINING)] = None,
+    train: Train = None,
+    train_data: TrainData = None,
+    train_label_file: TrainLabelFile = None,
     querying: Querying = Querying(),
     recalling: Recalling = Recalling(),
     formats: Formats = Formats(),
@@ -85,43 +84,23 @@ def sweep(
         output: A folder for the results. The same command resumes what it holds.
         scheduler: The address of a Dask scheduler to run on.
         train_data: Each point first learns from this data, at its precision.
-        train_label_file: The --label-file of that data.
     """
     from hwfault.campaigns.experiment import Settings
-    from hwfault.cli.loading import load_open_model
     from hwfault.cli.output import progress_display, show_result
-    from hwfault.cli.recipe import Recipe, training_options
-    from hwfault.importers.hwf import NETWORK, kind_of
+    from hwfault.cli.recipe import Recipe
     from hwfault.precision.sweep import Grid, run_sweep
 
     refuse({"precision": formats.precision}, "is what a sweep varies; give --bits, and --int-bits if you like")
-    recipe = Recipe(
-        model=model,
-        data=data,
-        reading=reading,
-        formats=formats,
-        decision=decision,
+    recipe = Recipe.of(
+        (model, data, reading, formats, decision),
+        (train, train_data, train_label_file),
+        (querying, recalling),
         fault=fault,
         sites=sites,
-        training=training_options(model, train, train_data, train_label_file),
-        memory=given(querying) | given(recalling),
         seed=axes.seed or 0,
     )
-
-    def trainer(precision: Any) -> Any:
-        return dataclasses.replace(recipe, formats=dataclasses.replace(formats, precision=str(precision))).load()[0]
-
     with progress_display("choices of formats", "Sweeping") as progress:
-        subject: Any = trainer
-        if model and not train_data and kind_of(model) == NETWORK:
-            refuse(recipe.memory, "is for a memory, and this is a network")
-            subject, dataset = load_open_model(model, data, reading, formats, decision)
-        elif not train_data:
-            subject, dataset, _ = recipe.load()
-        elif data:
-            dataset = reading.load(data)
-        else:
-            raise InputError("each trained device needs inputs to run; give them with --data")
+        subject, dataset = recipe.load_open()
         settings = Settings(
             fault=fault,
             sites=sites,

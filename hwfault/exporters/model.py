@@ -5,7 +5,7 @@ from typing import Any
 
 from fpga_models.errors import InputError
 from fpga_models.network.graph import Network
-from fpga_models.protection.protected import Protected
+from fpga_models.protection.protected import Protected, bare
 from hwfault.importers.files import FilePath
 from hwfault.importers.graph import FloatGraph
 from hwfault.importers.hardened import write_hardened
@@ -24,9 +24,9 @@ def save(model: Any, path: FilePath, *, overwrite: bool = False) -> None:
     from hwfault.memory.model import AssociativeMemory
     from hwfault.memory.nonlinear import NonlinearMemory
 
-    if not isinstance(model, AssociativeMemory | NonlinearMemory | Protected):
+    if not isinstance(bare(model), Network | AssociativeMemory | NonlinearMemory):
         raise InputError(
-            f"cannot save a {type(model).__name__}; give a network or a memory, or call a fit's .save(path)"
+            f"cannot save a {type(bare(model)).__name__}; give a network or a memory, or call a fit's .save(path)"
         )
     place = check_output_file(Path(path), SUFFIX, overwrite=overwrite)
     with staging(place.parent) as scratch:

@@ -1,6 +1,7 @@
 """The plans that no cheaper plan beats, from exhaustive results.
 
 A plan can be built: a tensor has one scheme. In a RAM, TMR takes the same bits of every word; in registers, any bits.
+A training's sampled upsets cannot rank single bits, so there it always takes the same bits of every word.
 """
 
 import functools
@@ -12,9 +13,10 @@ from numpy.typing import NDArray
 
 from fpga_models.protection.protected import Protected, protect
 from fpga_models.protection.schemes import Parity, Scheme, Secded, Tmr
-from hwfault.reliability.exposure import COLUMNS, Exposure, Risk, configuration_risk, fatal_pairs
+from hwfault.reliability.exposure import COLUMNS, Risk, configuration_risk, exposure_of, fatal_pairs
 from hwfault.reliability.mission import Mission
 from hwfault.reliability.rates import exposed_sites, flip_counts, single_risks
+from hwfault.reliability.upsets import is_training
 from hwfault.results.exhaustive import ExhaustiveResult
 
 Plan: TypeAlias = Mapping[str, Scheme]
@@ -35,7 +37,7 @@ class Planner:
     """Predicts the risk of any plan for `model`, and finds the best ones.
 
     Args:
-        flips: An exhaustive campaign on the model.
+        flips: An exhaustive campaign on the model, or on a trainer's `TrainingUpsets`.
         zeroed: One on `with_parity(model, mission)`, if parity is among the `schemes`.
         figure: What to lower: "fit" or "wrong_share".
         confidence: Of its upper bound; None lowers the estimate instead.
@@ -53,15 +55,18 @@ class Planner:
         confidence: float | None,
     ) -> None:
         self._memories = {name: mission.memory[each] for name, each in mission.place(model.sites).items()}
-        self._exposures = {name: Exposure.of(each, mission) for name, each in self._memories.items()}
-        self.sites = {name: model.sites[name] for name in self._memories}
+        self.sites, self._sampled = {name: model.sites[name] for name in self._memories}, is_training(model)
+        self._exposures = {
+            name: exposure_of(model, each, mission, rewritten=self.sites[name].parameter)
+            for name, each in self._memories.items()
+        }
         self.stored_bits: int = sum(site.size * site.format.width for site in self.sites.values())
-        self._schemes, self._floor = schemes, configuration_risk(mission)
+        self._schemes, self._floor = schemes, configuration_risk(mission, model)
         self._estimate, self.column = COLUMNS[figure][0], COLUMNS[figure][confidence is not None]
 
         def risks(hardware: Any, result: ExhaustiveResult, name: str, struck: str) -> Risk:
             counts = flip_counts(hardware, result, [struck])[struck]
-            return single_risks(counts, self._exposures[name], confidence or result.description.confidence)
+            return single_risks(hardware, counts, self._exposures[name], confidence or result.description.confidence)
 
         self._plain, self._zeroed = {name: risks(model, flips, name, name) for name in self.sites}, dict[str, Risk]()
         if zeroed is not None:
@@ -121,7 +126,7 @@ class Planner:
     def _tmr_steps(self, name: str) -> list[Tmr]:
         """Ever more of the tensor's bits, the riskiest first, and among equals the highest."""
         scores, site = self._score(self._plain[name]), self.sites[name]
-        if self._memories[name].layout == "ram":
+        if self._memories[name].layout == "ram" or self._sampled:
             columns = np.argsort(scores.sum(axis=0), kind="stable")[::-1].tolist()
             return [Tmr(tuple(sorted(columns[: count + 1]))) for count in range(len(columns))]
         ranks = np.argsort(np.lexsort((np.indices(scores.shape)[1].ravel(), scores.ravel()))[::-1])

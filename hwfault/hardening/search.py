@@ -1,6 +1,7 @@
 """`harden`: choose protection on some inputs, and confirm it on others."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from fpga_models.errors import InputError, one_of, one_or_more, real_number, whole_number
 from fpga_models.faults.measure import CRITICAL_INPUTS
 from fpga_models.protection.clipping import clip_activations
-from fpga_models.protection.protected import protect
+from fpga_models.protection.protected import Protected, protect
 from fpga_models.protection.schemes import SCHEMES
 from hwfault.campaigns.exhaustive import describe_exhaustive, run_exhaustive
 from hwfault.campaigns.experiment import Experiment, Judge, Settings
@@ -22,6 +23,7 @@ from hwfault.memory.queries import Queries
 from hwfault.reliability.exposure import COLUMNS
 from hwfault.reliability.mission import Goal, Mission, load_mission
 from hwfault.reliability.rates import check_judged, exposed_sites, failure_rates
+from hwfault.reliability.upsets import UPSETS, TrainingUpsets, is_training
 from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.hardening import Curve, Hardening
 
@@ -40,6 +42,7 @@ def harden(
     schemes: str | Iterable[str] = tuple(SCHEMES),
     clip: bool = False,
     held_out: Any = None,
+    upsets: int | None = None,
     seed: int = 0,
     **settings: Any,
 ) -> Hardening:
@@ -48,11 +51,13 @@ def harden(
     If none meets it, the result has the best there is, and is not `met`.
 
     Args:
-        x: A network's inputs, or a memory's `Queries`.
+        x: A network's inputs, a memory's `Queries`, or those on which a trainer's result is tried.
         budget: Instead, find the best plan that adds at most this share of the stored bits: 0.5 for 50%.
         schemes: Which of "tmr", "secded" and "parity" may be used.
         clip: First clip the network's activations to their range on the choosing inputs.
         held_out: Inputs or a `Dataset` to confirm on. By default, a random half of `x`, which `seed` picks.
+        upsets: For a trainer, how many to sample for each bit of a site's word; 32 by default. Each costs a training,
+            and the plan is confirmed on a fresh sample.
         **settings: Those of `hwfault.Settings` but `fault` and `sites`. An `output` folder keeps each campaign in a
             folder of its own, and the same call resumes them.
     """
@@ -63,17 +68,22 @@ def harden(
         real_number("the budget, as a share of the stored bits,", budget, least=0, most=10)
     elif mission.goal is None:
         raise InputError("there is nothing to aim for; give the mission a [limit], or give a budget")
+    if isinstance(model, Protected):
+        raise InputError("the model is protected already; harden the original")
+    if upsets is not None and not is_training(model):
+        raise InputError("only a training's upsets are sampled, and here every flip is tried; leave their number out")
     protect(model, {})  # refuses what cannot be protected
-    checked = Settings(**settings)
+    checked, seed = Settings(**settings), whole_number("seed", seed, least=0)
     choosing, confirming = _split(model, Dataset(x, checked.targets), held_out, seed)
-    campaigns = _Campaigns(mission, checked, total=3 + ("parity" in chosen))
+    campaigns = _Campaigns(mission, checked, UPSETS if upsets is None else upsets, total=3 + ("parity" in chosen))
 
     start = clip_activations(model, choosing.x) if clip else model
-    before = campaigns.run(model, confirming)
-    flips = campaigns.run(start, choosing)
+    choose = functools.partial(campaigns.run, data=choosing, seed=2 * seed)
+    confirm = functools.partial(campaigns.run, data=confirming, seed=2 * seed + 1)
+    before, flips = confirm(model), choose(start)
     if flips.criterion != before.criterion:
         raise InputError("only one of the two sets of inputs has labels, so they are judged differently; give a task")
-    zeroed = campaigns.run(with_parity(start, mission), choosing) if "parity" in chosen else None
+    zeroed = choose(with_parity(start, mission)) if "parity" in chosen else None
     goal = mission.goal or Goal("fit", 0)
 
     def planner_at(confidence: float) -> Planner:
@@ -82,12 +92,12 @@ def harden(
     planner = planner_at(checked.confidence)
     cheapest = planner.cheapest(goal.most) if budget is None else None
     hardened = protect(start, planner.best(np.inf if budget is None else budget) if cheapest is None else cheapest)
-    after = campaigns.run(hardened, confirming)
+    after = confirm(hardened)
     if cheapest is not None and not failure_rates(hardened, after, mission).met:
         safer = planner_at(1 - (1 - checked.confidence) / _CAUTION).cheapest(goal.most)
         if safer is not None:
             campaigns.total += 1
-            after = campaigns.run(hardened := protect(start, safer), confirming)
+            after = confirm(hardened := protect(start, safer))
 
     judge = Judge(model, confirming.x, dataclasses.replace(checked, targets=confirming.targets))
     columns = list(COLUMNS[goal.figure])
@@ -112,13 +122,16 @@ class _Campaigns:
 
     mission: Mission
     settings: Settings
+    upsets: int
     total: int
     done: int = 0
 
-    def run(self, model: Any, data: Dataset) -> ExhaustiveResult:
+    def run(self, model: Any, data: Dataset, seed: int) -> ExhaustiveResult:
         sites = exposed_sites(model, self.mission)
         settings = dataclasses.replace(self.settings, sites=sites, targets=data.targets, progress=self._progress)
-        experiment = Experiment(model, data.x, settings)
+        experiment = Experiment(
+            TrainingUpsets(model, self.upsets, seed=seed) if is_training(model) else model, data.x, settings
+        )
         check_judged(experiment.judged)
         if settings.output is not None:
             folder = Path(settings.output, describe_exhaustive(experiment).key[:16])
@@ -139,7 +152,7 @@ def _split(model: Any, data: Dataset, held_out: Any, seed: int) -> tuple[Dataset
         return data, held_out if isinstance(held_out, Dataset) else Dataset(held_out)
     if (count := len(model.encode(data.x)[0])) < 2:
         raise InputError("half of the inputs are held out, so one is too few; give more")
-    order = np.random.default_rng(whole_number("seed", seed, least=0)).permutation(count)
+    order = np.random.default_rng(seed).permutation(count)
     x: Any = data.x
     targets, halves = None if data.targets is None else checked_targets(data.targets, count), []
     for number, rows in enumerate(map(np.sort, np.array_split(order, 2))):

@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 from scipy import special
 
 from fpga_models.faults.sites import Site
+from fpga_models.protection.protected import bare
 from fpga_models.protection.schemes import Scheme, Tmr
 from hwfault.reliability.mission import Irradiated, Mission
 from hwfault.reliability.units import FIT_HOURS
+from hwfault.reliability.upsets import is_training
+from hwfault.statistics.intervals import Moments
 
 FIT, FIT_BOUND, WRONG, WRONG_BOUND = range(4)
 COLUMNS = {"fit": (FIT, FIT_BOUND), "wrong_share": (WRONG, WRONG_BOUND)}
@@ -57,6 +60,31 @@ class Exposure(NamedTuple):
         return np.asarray(np.multiply.outer(pairs, [fit, fit, wrong, wrong]))
 
 
+class TrainingExposure(Exposure):
+    """A bit of a device that trains over and over. An upset in any of these `hours` reaches a given run."""
+
+    def sampled(self, shares: NDArray[Any], confidence: float) -> Risk:
+        """The risk of a bit whose sampled upsets each made these `shares` of the trained network's answers critical."""
+        if not len(shares):
+            return np.array([0, self.fit_per_bit, 0, self.upsets])
+        fails = Moments.of(shares > 0).estimate(confidence).scaled(self.fit_per_bit)
+        wrong = Moments.of(shares).estimate(confidence).scaled(self.upsets)
+        return np.array([fails.value, fails.bound, wrong.value, wrong.bound])
+
+    def pile_up(self, pairs: Any) -> Risk:
+        """Each such event is taken to ruin the whole run."""
+        return np.asarray(super().pile_up(pairs) * [1, 1, 3, 3])
+
+
+def exposure_of(model: Any, storage: Irradiated, mission: Mission, *, rewritten: bool = False) -> Exposure:
+    """A training takes a step per inference of the mission, and each run starts from freshly `rewritten` weights."""
+    plain = Exposure.of(storage, mission)
+    if not is_training(model):
+        return plain
+    run = bare(model).rule.steps / mission.mission.inference_rate
+    return TrainingExposure(plain.fit_per_bit, run + plain.hours * (not rewritten), 1)
+
+
 def fatal_pairs(scheme: Scheme, site: Site) -> int:
     """The pairs of stored bits that `scheme` cannot repair: 3 per triplicated bit, or any two of a coded word."""
     if isinstance(scheme, Tmr):
@@ -64,9 +92,10 @@ def fatal_pairs(scheme: Scheme, site: Site) -> int:
     return site.size * math.comb(site.format.width + scheme.spare_bits(site) // site.size, 2)
 
 
-def configuration_risk(mission: Mission) -> Risk:
+def configuration_risk(mission: Mission, model: Any = None) -> Risk:
     """Nothing is simulated, so this is a bound alone: each upset of a used bit ruins every answer until its scrub."""
     if (memory := mission.configuration) is None:
         return np.zeros(4)
-    exposure = Exposure.of(memory, mission)
-    return np.array([0, exposure.fit_per_bit, 0, exposure.upsets / 2], np.float64) * (memory.size * memory.used)
+    exposure = exposure_of(model, memory, mission)
+    wrong = exposure.upsets if is_training(model) else exposure.upsets / 2
+    return np.array([0, exposure.fit_per_bit, 0, wrong], np.float64) * (memory.size * memory.used)

@@ -6,17 +6,21 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fpga_models.errors import InputError
 from fpga_models.faults.protocol import CORRECTED
+from fpga_models.faults.sites import Effect, Site, Target
 from fpga_models.protection.protected import Protected, bare
 from hwfault.importers.files import FilePath
-from hwfault.reliability.exposure import Exposure, Risk, configuration_risk, fatal_pairs
+from hwfault.reliability.exposure import Exposure, Risk, TrainingExposure, configuration_risk, exposure_of, fatal_pairs
 from hwfault.reliability.mission import Mission, load_mission
 from hwfault.reliability.units import FIT_HOURS
+from hwfault.reliability.upsets import is_training, sampled_from
 from hwfault.results.exhaustive import ExhaustiveResult, SiteCounts
 
 _MOST_UPSETS = 0.1  # per scrub period, beyond which single faults no longer tell the whole story
+_AFTER_TRAINING = "upsets while the trained network is in use, and its answers to other inputs"
 _NEVER_COVERED = (
     "upsets of computed words, control logic, clocks and I/O",
     "faults in voters, decoders and the scrubber",
@@ -56,6 +60,7 @@ class FailureRates:
         left_out: What no figure covers.
         upsets_per_scrub: The mean number of upsets that the stored bits collect before they are scrubbed.
         critical: The number of critical (fault, input) pairs.
+        sampled_upsets: For a training, the upsets that were tried for each bit of a site's word; otherwise 0.
     """
 
     mission: Mission
@@ -66,6 +71,7 @@ class FailureRates:
     left_out: tuple[str, ...]
     upsets_per_scrub: float
     critical: int
+    sampled_upsets: int = 0
 
     @property
     def fit(self) -> Bounded:
@@ -101,9 +107,10 @@ class FailureRates:
     @property
     def scope(self) -> str:
         """What the figures are the rates of."""
+        words = "stored words" + " during training, at one step per inference" * bool(self.sampled_upsets)
         if self.mission.configuration:
-            return "stored words, and in the bounds, configuration memory"
-        return "stored words only, so not the device's"
+            return f"{words}, and in the bounds, configuration memory"
+        return f"{words} only, so not the device's"
 
     @property
     def warnings(self) -> list[str]:
@@ -120,7 +127,7 @@ class FailureRates:
         figures = "fit", "mtbf_hours", "mission_chance", "fleet_chance", "wrong_share"
         storage = {f"memory.{name}": each for name, each in self.mission.memory.items()}
         return (
-            {name: getattr(self, name) for name in plain}
+            {name: getattr(self, name) for name in (*plain, "sampled_upsets")}
             | {name: _plain(getattr(self, name)) for name in figures}
             | {
                 "parts": [
@@ -145,37 +152,44 @@ class FailureRates:
 def failure_rates(
     model: Any, result: ExhaustiveResult, mission: FilePath | Mapping[str, Any] | Mission
 ) -> FailureRates:
-    """FIT, MTBF and the chances of failure of a network or a memory, protected or not.
+    """FIT, MTBF and the chances of failure of a network, a memory or a training, protected or not.
 
     Args:
-        result: An exhaustive campaign of single bit flips on `model`, at its `exposed_sites`.
+        result: An exhaustive campaign of single bit flips on `model`, at its `exposed_sites`. For a trainer, one on
+            its `TrainingUpsets`.
     """
     mission = load_mission(mission)
     places, confidence = mission.place(bare(model).sites), result.description.confidence
     counts, parts, upsets = flip_counts(model, result, exposed_sites(model, mission)), [], 0.0
     for name, memory in places.items():
-        exposure, risk = Exposure.of(mission.memory[memory], mission), np.zeros(4)
-        own = [counts[each] for each in _with_spare(model, name)]
-        for each in own:
-            risk += single_risks(each, exposure, confidence).sum(axis=(0, 1))
-        if len(own) > 1:
-            risk += exposure.pile_up(fatal_pairs(model.schemes[name], model.sites[name]))
-        parts.append(Part.of(name, sum(each.changed.size for each in own), risk))
+        exposure = exposure_of(model, mission.memory[memory], mission, rewritten=model.sites[name].parameter)
+        own = np.vstack(
+            [
+                single_risks(model, counts[each], exposure, confidence).reshape(-1, 4)
+                for each in _with_spare(model, name)
+            ]
+        )
+        risk = own.sum(axis=0) + exposure.pile_up(_fatal_pairs(model, name, places))
+        parts.append(Part.of(name, len(own), risk))
         upsets += parts[-1].bits * exposure.upsets
     absent = [name for name, site in bare(model).sites.items() if site.stored and name not in places]
     if configuration := mission.configuration:
-        parts.append(Part.of("configuration", configuration.size * configuration.used, configuration_risk(mission)))
+        parts.append(
+            Part.of("configuration", configuration.size * configuration.used, configuration_risk(mission, model))
+        )
     else:
         absent.insert(0, "configuration memory and the routing that it sets, often the largest part")
+    sampled = next(iter(counts.values())).site.size if is_training(model) else 0
     return FailureRates(
         mission=mission,
         criterion=result.criterion,
         inputs=result.description.inputs,
         confidence=confidence,
         parts=tuple(parts),
-        left_out=(*absent, *_NEVER_COVERED),
+        left_out=(*absent, *[_AFTER_TRAINING] * bool(sampled), *_NEVER_COVERED),
         upsets_per_scrub=upsets,
         critical=sum(int(np.sum(each.critical)) for each in counts.values() if each.critical is not None),
+        sampled_upsets=sampled,
     )
 
 
@@ -186,7 +200,11 @@ def exposed_sites(model: Any, mission: FilePath | Mapping[str, Any] | Mission) -
 
 def flip_counts(model: Any, result: ExhaustiveResult, sites: list[str]) -> dict[str, SiteCounts]:
     """The counts of single flips at `sites`. Refuses a result that cannot vouch for them."""
-    if not isinstance(result, ExhaustiveResult) or result.description.hardware != model.fingerprint:
+    hardware = result.description.hardware if isinstance(result, ExhaustiveResult) else ""
+    if is_training(model):
+        if not hardware.startswith(sampled_from(model)):
+            raise InputError("a training's failure rates need an exhaustive campaign on TrainingUpsets(model); run one")
+    elif hardware != model.fingerprint:
         raise InputError("failure rates need an exhaustive campaign on this very model; run one")
     check_judged(result.description.judged)
     counts = {each.site.name: each for each in result.counts if each.fault.text == "flip"}
@@ -203,15 +221,43 @@ def check_judged(judged: bool) -> None:
         raise InputError("nothing is critical yet, so nothing can fail; give a tolerance, or the task 'classify'")
 
 
-def single_risks(counts: SiteCounts, exposure: Exposure, confidence: float) -> Risk:
+def single_risks(model: Any, counts: SiteCounts, exposure: Exposure, confidence: float) -> Risk:
     """By word and bit, the risk of one upset. Only a bit that a decoder corrects counts as harmless."""
     assert counts.critical is not None
-    risks = exposure.single(counts.by_word(counts.critical), counts.inputs, confidence)
-    return risks if counts.decoded is None else risks * (counts.by_word(counts.decoded) != CORRECTED)[..., None]
+    critical = counts.by_word(counts.critical)
+    harmful = np.ones(critical.shape, bool) if counts.decoded is None else counts.by_word(counts.decoded) != CORRECTED
+    if not isinstance(exposure, TrainingExposure):
+        return np.asarray(exposure.single(critical, counts.inputs, confidence) * harmful[..., None])
+    # A bit's sample stands for that bit of every word, but for those that are corrected.
+    by_bit = [
+        exposure.sampled(each[tried] / counts.inputs, confidence)
+        for each, tried in zip(critical.T, harmful.T, strict=True)
+    ]
+    return np.asarray(_uncorrected(model, model.sites[counts.site.name])[..., None] * by_bit)
+
+
+def _uncorrected(model: Any, site: Site) -> NDArray[np.bool_]:
+    if not isinstance(model, Protected):
+        return np.ones((site.size, site.format.width), bool)
+    flips = Effect(flip=[1 << bit for bit in range(site.format.width)]).checked(site.format)
+    return np.asarray(model.single_outcomes(Target(site), flips) != CORRECTED)
 
 
 def _with_spare(model: Any, name: str) -> list[str]:
-    return [name, model.storage[name].spare.name] if isinstance(model, Protected) and name in model.storage else [name]
+    return [name, model.spares[name].name] if isinstance(model, Protected) and name in model.spares else [name]
+
+
+def _fatal_pairs(model: Any, name: str, places: Mapping[str, str]) -> int:
+    """A node is taken to fail if any two of its replicas are upset. Such pairs are shared out by their sites' bits."""
+    if len(_with_spare(model, name)) == 1:
+        return 0
+    if name in model.storage:
+        return fatal_pairs(model.schemes[name], model.sites[name])
+    replicas = model.replicas[model.sites[name].layer]
+    bits = {site.name: words.size * site.format.width for site, _, words in replicas.parts if site.stored}
+    if len({places.get(each) for each in bits}) > 1:
+        raise InputError(f"{' and '.join(bits)} share their nodes' voters; put them in one memory of the mission")
+    return int(3 * bits[name] * sum(bits.values()) // len(replicas.numbers))
 
 
 def _plain(figure: Bounded) -> dict[str, float | None]:

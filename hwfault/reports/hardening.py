@@ -1,12 +1,15 @@
 """A hardening as plain data, and as tables."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rich.console import RenderableType
 from rich.text import Text
 
+from fpga_models.protection.nodes import Nodes
 from fpga_models.protection.protected import Protected
+from hwfault.hardening.spelling import spell_plan
 from hwfault.reports.listing import Listing
 from hwfault.reports.summary import header
 from hwfault.results.hardening import Hardening
@@ -22,16 +25,20 @@ _SIDES = "before", "after"
 
 
 def describe_protection(model: Protected) -> list[dict[str, Any]]:
-    """Each protected site's scheme and bits."""
+    """Each protected site's scheme and bits. Of triplicated nodes, the stored words and the voted result are listed."""
+    details = {name: (each.name, each.describe(model.sites[name])) for name, each in model.schemes.items()}
+    for replicas in model.replicas.values():
+        listed = [site for site, *_ in replicas.parts if site.stored] + [replicas.parts[-1].site]
+        details |= {site.name: (Nodes.name, replicas.describe()) for site in listed}
     return [
         {
             "site": name,
-            "scheme": each.scheme.name,
-            "detail": each.scheme.describe(each.site),
-            "bits": each.site.size * each.site.format.width,
-            "spare_bits": each.scheme.spare_bits(each.site),
+            "scheme": scheme,
+            "detail": detail,
+            "bits": model.sites[name].size * model.sites[name].format.width,
+            "spare_bits": model.spares[name].size * model.spares[name].format.width,
         }
-        for name, each in model.storage.items()
+        for name, (scheme, detail) in details.items()
     ]
 
 
@@ -52,6 +59,7 @@ def hardening_summary(result: Hardening) -> dict[str, Any]:
         | {
             "limit": goal and goal.most,
             "plan": describe_protection(result.model),
+            "protect": spell_plan(result.model),
             "choosing_inputs": campaigns["choosing"].description.inputs,
             "overflows": dict(campaigns["after"].overflows),
             "curves": {
@@ -71,12 +79,16 @@ def hardening_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         f"{summary['spare_bits']:,} spare bits on {summary['stored_bits']:,}: {summary['overhead']:+.1%}{clipping}. "
         f"Full TMR takes +200%. Chosen on {summary['choosing_inputs']:,} inputs.\n"
     )
+    if (sampled := after["sampled_upsets"]) and summary["protect"]:
+        options = " ".join(f"--protect {shlex.quote(each)}" for each in summary["protect"])
+        yield Text(f"To try it in a campaign: {options}\n")
+    tried = f"{sampled:,} sampled upsets per bit of a word" if sampled else "Every single flip"
     rows = [
         [title, *(_number(side[name][part]) for side in (before, after) for part in ("value", "bound"))]
         for name, title in _FIGURES.items()
     ]
     yield Listing(
-        f"Every single flip on {after['inputs']:,} held-out inputs, with {100 * after['confidence']:g}% bounds",
+        f"{tried} on {after['inputs']:,} held-out inputs, with {100 * after['confidence']:g}% bounds",
         ["figure"],
         [f"{side}\n{part}" for side in _SIDES for part in ("estimate", "bound")],
         rows,
@@ -113,7 +125,8 @@ def verdict(summary: Mapping[str, Any]) -> str:
     needed = next(cost for cost, each in zip(best["overhead"], best["bound"], strict=True) if each <= summary["limit"])
     if summary["budget"] is not None and needed > summary["budget"]:
         return f"Limit NOT met within the budget: {compared}. It takes about {needed:+.1%}."
-    return f"Limit NOT met on the held-out inputs: {compared}. Give more inputs, or a budget above this plan's."
+    more = "upsets" if summary["after"]["sampled_upsets"] else "inputs"
+    return f"Limit NOT met on the held-out inputs: {compared}. Give more {more}, or a budget above this plan's."
 
 
 def _number(value: float | None) -> str:

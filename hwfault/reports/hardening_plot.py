@@ -5,7 +5,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from hwfault.reliability.exposure import COLUMNS, configuration_risk
 from hwfault.results.hardening import Hardening
 
 _LABELS = {"fit": "FIT per device", "wrong_share": "share of wrong inferences"}
@@ -17,7 +16,7 @@ def draw_trade_off(result: Hardening, ax: Axes | None = None) -> Axes:
     ax = ax or Figure(figsize=(8, 5), layout="constrained").add_subplot()
     mission, baseline = result.after.mission, result.top_bits
     # Configuration memory adds the same to every plan, and would hide their differences.
-    fixed = float(configuration_risk(mission)[COLUMNS[result.figure][1]])
+    fixed = getattr(result.after.parts[-1], result.figure).bound if mission.configuration else 0
     room = mission.goal.most - fixed if mission.goal else 0
     floor = min((baseline.value[0] or baseline.bound[0] - fixed) * _DEPTH, room / 3 if room > 0 else np.inf)
     for curve, name, colour in (baseline, "top bits first", "#d9822b"), (result.selective, "selective", "#1f5fa8"):

@@ -31,19 +31,25 @@ def record_type(description: Description) -> np.dtype[Any]:
     )
 
 
+def decoded_inputs(description: Description, met: Any, inputs: Any, measures: measure.Measures) -> NDArray[Any]:
+    """For groups of so many `inputs`, whose decoders `met` one outcome: the corrected and the detected ones."""
+    changed = measures[:, measure.CHANGED_INPUTS]
+    harmed = measures[:, measure.CRITICAL_INPUTS] if description.judged else changed
+    return np.column_stack([(met == CORRECTED) * (inputs - changed), (met == DETECTED) * (inputs - harmed)])
+
+
 def to_records(
-    description: Description, faults: NDArray[Any], measures: measure.Measures, outputs: int, decoded: Any = 0
+    description: Description, faults: NDArray[Any], measures: measure.Measures, outputs: int, decoded: NDArray[Any]
 ) -> bytes:
-    """The stored form of some trials. `decoded` is what protection made of each one's faults."""
+    """The stored form of some trials. `decoded` has each one's `decoded_inputs`."""
     unit, score = 2.0**-description.output_format.frac_bits, description.score
     per_output = unit**2 / (words := description.inputs * outputs)
-    harmed = measures[:, measure.CRITICAL_INPUTS if description.judged else measure.CHANGED_INPUTS]
     columns = {
         "faults": faults,
         "changed": measures[:, measure.CHANGED_INPUTS],
         "critical": measures[:, measure.CRITICAL_INPUTS],
-        "corrected": (decoded == CORRECTED) * (description.inputs - measures[:, measure.CHANGED_INPUTS]),
-        "detected": (decoded == DETECTED) * (description.inputs - harmed),
+        "corrected": decoded[:, 0],
+        "detected": decoded[:, 1],
         "accuracy": round(score.get("accuracy", 0) * description.inputs) + measures[:, measure.MORE_RIGHT],
         "mse": np.maximum(score.get("mse", 0) + measures[:, measure.MORE_LOSS] * per_output, 0),
         "per": round(score.get("per", 0) * description.inputs) - measures[:, measure.MORE_RIGHT],

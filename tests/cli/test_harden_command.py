@@ -5,6 +5,7 @@ import numpy as np
 
 import hwfault as hw
 from hwfault.assets import DIGITS_CLASSIFIER
+from hwfault.cli import loading
 
 HARDEN = "harden", DIGITS_CLASSIFIER, "--precision", "ap_fixed<16,6>", "--data", "x.npy", "--mission", "m.toml"
 
@@ -53,3 +54,41 @@ def test_a_memory_is_hardened_with_no_data(cli):
     assert cli("run", "h.hwf", "--at", "flip@constraint.check.weight[0]:1").status == 0
     point = json.loads(cli("campaign", "h.hwf", "--trials", 10, "--pattern-noise", 0.3, "--json").out)["points"][0]
     assert point["estimates"]["corrected"]["value"] == 1
+
+
+def test_a_training_is_hardened_and_its_plan_goes_into_a_campaign(cli):
+    prepare(cli, "15.00001 FIT")
+    training = "--data", "sinc", "--train.data", "sinc", "--train.hidden", 2, "--train.steps", 100, "--tolerance", 0.05
+    training += "--precision", "ap_fixed<8,3>"
+    result = cli("harden", *training, "--mission", "m.toml", "--upsets", 1, "--scheme", "secded", "-o", "plan.json")
+    assert (result.status, Path("plan.png").exists()) == (0, True)
+    assert "1 sampled upsets per bit" in result.out
+    options = [each for rule in json.loads(Path("plan.json").read_text())["protect"] for each in ("--protect", rule)]
+    campaign = json.loads(cli("campaign", *training, *options, "--trials", 5, "-o", "c", "--json").out)
+    assert campaign["points"][0]["estimates"]["corrected"]["value"] == 1
+    assert "the outcome is corrected" in cli("replay", "c", "--trial", 3).out
+
+
+def test_protect_takes_globs_bits_and_nodes(cli):
+    prepare(cli, "16 FIT")
+    campaign = "campaign", *HARDEN[1:6], "--trials", 5
+    rules = "--protect", "fc[13].*=secded", "--protect", "fc3.weight = tmr:15, 14", "--protect", "fc2=nodes:3"
+    plan = {each["site"]: each["detail"] for each in json.loads(cli(*campaign, *rules, "--json").out)["protection"]}
+    assert plan == dict.fromkeys(["fc1.weight", "fc1.bias", "fc3.bias"], "secded") | {
+        "fc3.weight": "tmr of bits 14 15"
+    } | dict.fromkeys(["fc2.weight", "fc2.bias", "relu2.result"], "tmr of 1 node, voted after relu2")
+    for rule, message in (
+        ("secded", "write GLOB=secded"),
+        ("*=parity:3", "write GLOB="),
+        ("fc9*=tmr", "matches nothing"),
+    ):
+        assert message in cli(*campaign, "--protect", rule).err
+
+
+def test_held_out_data_does_not_load_the_model_again(cli, monkeypatch):
+    prepare(cli, "16 FIT")
+    np.save("other.npy", hw.load_data("digits").x[40:45])
+    loads, load = [], loading.load_hardware
+    monkeypatch.setattr(loading, "load_hardware", lambda *each: loads.append(each) or load(*each))
+    assert "on 5 held-out inputs" in cli(*HARDEN, "--held-out", "other.npy", "--scheme", "secded").out
+    assert len(loads) == 1

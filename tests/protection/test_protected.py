@@ -114,8 +114,9 @@ def test_a_memory_is_protected_too(tmp_path):
     for site in "constraint.threshold", "pattern.threshold":
         zeroed = hw.exhaustive(memory, queries, sites=site, fault=Zero()).changed[site]
         assert np.array_equal(every.changed[site.replace(".", ".check.")][:, 0], zeroed)
-    with pytest.raises(hw.InputError, match="last one step are not simulated"):
-        hw.monte_carlo(model, queries, fault="flip:transient", trials=2)
+    transient = hw.monte_carlo(model, queries, fault="flip:transient", trials=2).trials()
+    assert transient["faults"].all()
+    assert not transient["changed"].any()
 
 
 class Zero(hw.FaultModel):
@@ -139,7 +140,7 @@ def test_clipping_keeps_the_profiled_outputs_and_holds_a_fault_to_their_range(tm
 @pytest.mark.parametrize(
     ("schemes", "message"),
     [
-        ({"fc1.result": "tmr"}, "only stored words"),
+        ({"fc1.result": "secded"}, "only stored words"),
         ({SITE: "ecc"}, "a scheme must be one of"),
         ({SITE: hw.Tmr([6])}, "from 0 to 5, not 6"),
         ({SITE: hw.Tmr([])}, "no bit is chosen"),
