@@ -4,8 +4,6 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from fpga_models.arithmetic.format import Format
 from fpga_models.errors import blame
 from fpga_models.network.graph import Network
@@ -16,6 +14,7 @@ from fpga_models.training.casts import WIDEST_FACTOR
 from fpga_models.training.rule import Core, fine_softmax
 from hwfault.importers.graph import FloatGraph
 from hwfault.importers.types import Types
+from hwfault.precision.ranges import profile
 
 NEAR_FLOAT_WIDTH = 24
 _FINER_ERROR_BITS, _FINER_UPDATE_BITS = 8, 16
@@ -61,17 +60,15 @@ def _sum_format(source: Format, weight: Format, taps: int) -> Format:
 
 def range_types(network: Network, x: Any) -> dict[str, dict[str, Any]]:
     """Formats that follow the float model closely. Signals have room for four times their range on the inputs `x`."""
-    largest = dict.fromkeys(network.signals, 0.0)
-    for values in network.trace_float(x):
-        largest = {name: max(most, float(np.abs(values[name]).max())) for name, most in largest.items()}
+    largest = {name: max(-each.low, each.high) for name, each in profile(network, x).ranges.items()}
     types: dict[str, dict[str, Any]] = {
-        name: {"result": holding(4 * most, width=NEAR_FLOAT_WIDTH)} for name, most in largest.items()
+        name: {"result": holding(4 * largest[f"{name}.result"], width=NEAR_FLOAT_WIDTH)} for name in network.signals
     }
     for name, layer in network.layers.items():
         if isinstance(layer, TableActivation):
             types[name]["result"] = holding(1, width=NEAR_FLOAT_WIDTH)
         types[name] |= fine_softmax(network.signals[name].size) if isinstance(layer, Softmax) else {}
-        types[name] |= {role: holding(np.abs(each).max(), width=NEAR_FLOAT_WIDTH) for role, each in layer.reals.items()}
+        types[name] |= {role: holding(largest[f"{name}.{role}"], width=NEAR_FLOAT_WIDTH) for role in layer.reals}
     return types
 
 
