@@ -14,7 +14,7 @@ from hwfault.cli.reading import Reading
 from hwfault.importers.data import Dataset
 from hwfault.importers.graph import FloatGraph
 from hwfault.importers.hwf import is_hardened
-from hwfault.importers.model import load, network_for, read_model
+from hwfault.importers.model import load, open_network, read_model
 from hwfault.precision.fitting import OpenModel
 
 
@@ -28,8 +28,10 @@ def note_unused_precision(graph: FloatGraph, formats: Formats) -> None:
 
 def load_network(model: Path, formats: Formats, x: Any = None) -> Network:
     """The network that the options describe. Formats that had to be chosen from the inputs `x` are shown."""
-    note_unused_precision(graph := read_model(model, formats.weights), formats)
-    network, chosen = network_for(graph, formats.precision, formats.types, x, **_options(formats))
+    graph, network, chosen = open_network(
+        model, formats.weights, formats.precision, formats.types, x, **_options(formats)
+    )
+    note_unused_precision(graph, formats)
     if chosen:
         print("note: with no --precision, the formats were chosen to hold this data:", file=sys.stderr)
         for name, given in FloatGraph.of(network).annotations()["types"].items():

@@ -8,12 +8,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fpga_models.errors import InputError
+from fpga_models.network.graph import Network
 from fpga_models.network.layers.convolution import Conv
 from fpga_models.network.layers.dense import Dense
 from fpga_models.network.layers.limiters import Clip, LeakyReLU, Quantiser, Sign
@@ -60,24 +61,32 @@ def write_archive(path: Path, kind: str, header: Mapping[str, Any], arrays: Mapp
         np.savez_compressed(file, header=with_version({"kind": kind, **header}), **arrays)
 
 
-def kind_of(path: FilePath) -> str:
-    """What a model file holds, hardened or not. Only .hwf files hold anything but a network."""
-    return _kinds(path)[-1]
+class Contents(NamedTuple):
+    """What a model file holds, and whether that has protected words. Only .hwf files hold anything but a network."""
+
+    kind: str
+    hardened: bool
 
 
-def is_hardened(path: FilePath) -> bool:
-    """Whether a model file holds a model with protected words."""
-    return _kinds(path)[0] == HARDENED
-
-
-def _kinds(path: FilePath) -> list[str]:
+def contents_of(path: FilePath) -> Contents:
+    """Reads no more than the header."""
     if Path(path).suffix.lower() != SUFFIX:
-        return [NETWORK]
+        return Contents(NETWORK, hardened=False)
     with reading(path, _DAMAGED, *MALFORMED, *_ZIP_DAMAGE):
         _declared_bytes(path)
     with numpy_file(path, _DAMAGED) as arrays:
         header = versioned(arrays["header"].item())
-        return [str(header["kind"]), str(header.get("holds", header["kind"]))]
+        return Contents(str(header.get("holds", header["kind"])), header["kind"] == HARDENED)
+
+
+def kind_of(path: FilePath) -> str:
+    """What a model file holds, hardened or not."""
+    return contents_of(path).kind
+
+
+def is_hardened(path: FilePath) -> bool:
+    """Whether a model file holds a model with protected words."""
+    return contents_of(path).hardened
 
 
 @contextmanager
@@ -110,8 +119,8 @@ def write_graph(graph: FloatGraph, path: Path) -> None:
     write_archive(path, NETWORK, {**first, "layers": layers, **graph.annotations()}, arrays)
 
 
-def read_graph(path: FilePath) -> FloatGraph:
-    """Reads a network."""
+def read_network(path: FilePath) -> tuple[FloatGraph, Network]:
+    """Reads a network: its layers, and what they make in the file's own formats."""
     with open_archive(path, NETWORK) as (header, arrays):
         layers = [
             FloatLayer(
@@ -128,8 +137,9 @@ def read_graph(path: FilePath) -> FloatGraph:
             graph.input_layout = Layout(tuple(layout[0]), layout[1])
         graph.annotate(header)
         # Only building the network shows whether the parts fit together.
-        check_count("words in all layers", sum(each.size for each in typed_network(graph).signals.values()))
-        return graph
+        network = typed_network(graph)
+        check_count("words in all layers", sum(each.size for each in network.signals.values()))
+        return graph, network
 
 
 def _declared_bytes(path: FilePath) -> int:

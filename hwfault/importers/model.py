@@ -9,7 +9,7 @@ from fpga_models.network.graph import Network
 from hwfault.importers.files import FilePath
 from hwfault.importers.graph import FloatGraph
 from hwfault.importers.hardened import read_hardened
-from hwfault.importers.hwf import NETWORK, SUFFIX, is_hardened, kind_of, read_graph
+from hwfault.importers.hwf import NETWORK, SUFFIX, contents_of, read_network
 from hwfault.importers.types import Types, typed_network
 from hwfault.precision.fitting import needs_formats, profiled_network
 
@@ -45,13 +45,14 @@ def load(
         >>> load(DIGITS_CLASSIFIER, "ap_fixed<16,6>", types={"fc1": {"weight": "ap_fixed<8,2>"}})
         <Network: input[64] -> fc1[32] -> relu1[32] -> fc2[16] -> relu2[16] -> fc3[10] -> softmax[10]>
     """
-    if is_hardened(path):
+    kind, hardened = contents_of(path)
+    if hardened:
         if types is not None or bias_last or weights:
             raise InputError(f"{path} is hardened for the formats that it has; change the original, and harden that")
         return read_hardened(
             path, lambda inner: load(inner, allow_input_overflow=allow_input_overflow, channels=channels)
         )
-    if (kind := kind_of(path)) != NETWORK:
+    if kind != NETWORK:
         from hwfault.memory.files import read_memory
 
         if bias_last or allow_input_overflow or weights or channels or data is not None:
@@ -60,7 +61,20 @@ def load(
             )
         return read_memory(path, kind, precision, types)
     options = {"bias_last": bias_last, "allow_input_overflow": allow_input_overflow, "channels": channels}
-    return network_for(read_model(path, weights), precision, types, data, **options)[0]
+    return open_network(path, weights, precision, types, data, **options)[1]
+
+
+def open_network(
+    path: FilePath, weights: FilePath | None, precision: Any, types: Any, data: Any, **options: Any
+) -> tuple[FloatGraph, Network, bool]:
+    """A file's layers, and what `network_for` makes of them. A .hwf file that nothing overrides is built only once."""
+    if Path(path).suffix.lower() == SUFFIX and all(each is None for each in (weights, precision, types)):
+        graph, network = read_network(path)
+        if not (any(options.values()) or needs_formats(graph)):
+            return graph, network, False
+    else:
+        graph = read_model(path, weights)
+    return graph, *network_for(graph, precision, types, data, **options)
 
 
 def network_for(graph: FloatGraph, precision: Any, types: Any, data: Any, **options: Any) -> tuple[Network, bool]:
@@ -82,7 +96,7 @@ def read_model(path: FilePath, weights: FilePath | None = None) -> FloatGraph:
     if weights is not None:
         raise InputError(f"{path} holds its own weights; a separate file of them is for Keras models only")
     if suffix == SUFFIX:
-        return read_graph(path)
+        return read_network(path)[0]
     from hwfault.importers.onnx_import.reader import read_onnx
 
     return read_onnx(path)
