@@ -104,7 +104,8 @@ def arm(
     for number in np.unique(permanent.target):
         own = np.flatnonzero(permanent.target == number)
         places[own], found = located(targets[number], permanent.word[own], permanent.effect.take(own))
-        cells[0][own[: len(found)]] = found
+        if guards:
+            cells[0][own] = found
 
     kinds, spans, addresses = [], list[tuple[int, ...]](), [np.zeros(0, np.int64)]
     for hazard in hazards:

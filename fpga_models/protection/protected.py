@@ -31,7 +31,7 @@ class Decoded(NamedTuple):
     Attributes:
         faults: What gets past them. `origin` gives the place of the fault that each stems from.
         outcomes: By set, `DETECTED` if any word was flagged, else `CORRECTED` if any was repaired, else 0.
-        stored: By fault, whether it struck protected storage; if so, `struck` has its cell before and after.
+        stored: By fault, whether it struck a word with a scheme; if so, `struck` has its cell before and after.
     """
 
     faults: FaultSets

@@ -97,10 +97,10 @@ class _Voter:
         self._inner = hardware.network.runner(self.targets)
 
     def run(self, stimuli: NDArray[Any], faults: FaultSets, *, paired: bool = False) -> Codes:
-        shared = self._hardware.seats(self._given, faults.target, faults.word).node == SHARED
-        raw = self._inner.run(stimuli, faults.take(shared), paired=paired)
         if paired:
-            return raw if shared.all() else self._run_paired(stimuli, faults)
+            return self._run_paired(stimuli, faults)
+        shared = self._hardware.seats(self._given, faults.target, faults.word).node == SHARED
+        raw = self._inner.run(stimuli, faults.take(shared))
         for number in np.unique(faults.owner[~shared]):
             own = faults.between(number, number + 1)
             for part in pieces(len(stimuli), _INPUTS_AT_ONCE):

@@ -64,7 +64,8 @@ class TrialPlan:
         # Drawing a few faults now refuses a fault model that cannot work here, before any trial is run.
         probes = [part for each in everything for part in each.draw(Dose("count", 1), 256, np.random.default_rng(0))]
         self._decoding = experiment.model if isinstance(experiment.model, Decoding) else None
-        self._one_by_one = bool(self._transient or (self._decoding and self._decoding.decodes_in_run))
+        self._decodes_in_run = self._decoding is not None and self._decoding.decodes_in_run
+        self._one_by_one = bool(self._transient) or self._decodes_in_run
         single = Dose("count", 1) in doses and len(everything) == 1 and not self._one_by_one
         masks_only = not any(part.effect.scales for part in probes) and not isinstance(experiment.criterion, Custom)
         shortcuts = [
@@ -166,9 +167,8 @@ class TrialPlan:
     def _outputs(self, level: int, trial: int, permanent: FaultSets) -> tuple[Codes, int, NDArray[np.int8]]:
         """One trial's outputs, its number of transient faults, and by input, what the decoders met."""
         stimuli, model, transients = self._experiment.stimuli, self._experiment.model, 0
-        if (exposed := self._exposed(level, trial)) or (
-            self._one_by_one and not self._transient and len(permanent.word)
-        ):
+        exposed = self._exposed(level, trial)
+        if exposed or (self._decodes_in_run and len(permanent.word)):
             response: Any = (exposed or model).run_raw(stimuli, faults=self._listed(permanent))
             return response.raw, response.transients, np.full(len(stimuli), getattr(response, "decoded", 0), np.int8)
         raw, met = self._experiment.clean.copy(), np.zeros(len(stimuli), np.int8)
@@ -179,10 +179,8 @@ class TrialPlan:
             owners, each = np.divmod(np.arange(occupied.sets * len(permanent.word)), max(len(permanent.word), 1))
             together = FaultSets.join(occupied.sets, [permanent.take(each)._replace(owner=owners), occupied])
             rows, transients = inputs.start + numbers, transients + len(drawn.word)
-            raw[rows], met[rows] = (
-                self._runner.run(stimuli[rows], together, paired=True)[:, 0],
-                self._outcomes(together),
-            )
+            raw[rows] = self._runner.run(stimuli[rows], together, paired=True)[:, 0]
+            met[rows] = self._outcomes(together)
         return raw, transients, met
 
     def _outcomes(self, faults: FaultSets) -> NDArray[np.int8]:

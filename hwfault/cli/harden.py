@@ -86,8 +86,14 @@ def harden(
 
     if decision.before_softmax:
         raise InputError("the hardened model is the whole network, so --before-softmax cannot go with harden")
+    if overwrite and not output:
+        raise InputError("there is nothing to overwrite without an output file; name one with -o")
+    if held_out and data and Path(held_out).resolve() == Path(data).resolve():
+        raise InputError(
+            "the held-out inputs are those that the plan is chosen on; give others, or leave --held-out out"
+        )
     with blame("--budget"):
-        share = None if budget is None else Quantity("25%", {"%": 0.01}).read(budget)
+        share = None if budget is None else Quantity("25%", {"%": 0.01}, most=10).read(budget)
     plan_for, work, paths = load_mission(mission), None, dict[str, Path]()
     if output:
         first, *beside = (".json", ".png") if train_data else (".hwf", ".png", ".json")

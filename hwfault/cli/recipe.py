@@ -116,7 +116,9 @@ class Recipe:
         reading = dataclasses.replace(self.reading, label_file=None)  # That file's rows belong to the first data.
         if not isinstance(bare(hardware), MemoryDatapath):
             return reading.load(data)
-        return dataclasses.replace(self, data=data, reading=reading, seed=self.seed + 1)._queries(bare(hardware))
+        noise = {name: each for name, each in self.memory.items() if name != "queries"}  # The data gives their number.
+        other = dataclasses.replace(self, data=data, reading=reading, memory=noise, seed=self.seed + 1)
+        return other._queries(bare(hardware))
 
     def _holds_memory(self) -> bool:
         """Refuses a memory's options for anything else."""

@@ -56,10 +56,7 @@ class Planner:
     ) -> None:
         self._memories = {name: mission.memory[each] for name, each in mission.place(model.sites).items()}
         self.sites, self._sampled = {name: model.sites[name] for name in self._memories}, is_training(model)
-        self._exposures = {
-            name: exposure_of(model, each, mission, rewritten=self.sites[name].parameter)
-            for name, each in self._memories.items()
-        }
+        self._exposures = {name: exposure_of(model, each, mission, name) for name, each in self._memories.items()}
         self.stored_bits: int = sum(site.size * site.format.width for site in self.sites.values())
         self._schemes, self._floor = schemes, configuration_risk(mission, model)
         self._estimate, self.column = COLUMNS[figure][0], COLUMNS[figure][confidence is not None]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fpga_models.errors import InputError, one_of, one_or_more, real_number, whole_number
+from fpga_models.errors import InputError, blame, one_of, one_or_more, real_number, whole_number
 from fpga_models.faults.measure import CRITICAL_INPUTS
 from fpga_models.protection.clipping import clip_activations
 from fpga_models.protection.protected import Protected, protect
@@ -149,7 +149,10 @@ class _Campaigns:
 def _split(model: Any, data: Dataset, held_out: Any, seed: int) -> tuple[Dataset, Dataset]:
     """The inputs to choose on, and those to confirm on."""
     if held_out is not None:
-        return data, held_out if isinstance(held_out, Dataset) else Dataset(held_out)
+        other = held_out if isinstance(held_out, Dataset) else Dataset(held_out)
+        with blame("the held-out data"):
+            model.encode(other.x)
+        return data, other
     if (count := len(model.encode(data.x)[0])) < 2:
         raise InputError("half of the inputs are held out, so one is too few; give more")
     order = np.random.default_rng(seed).permutation(count)

@@ -15,7 +15,7 @@ from fpga_models.protection.protected import bare
 from fpga_models.protection.schemes import Scheme, Tmr
 from hwfault.reliability.mission import Irradiated, Mission
 from hwfault.reliability.units import FIT_HOURS
-from hwfault.reliability.upsets import is_training
+from hwfault.reliability.upsets import is_rewritten, is_training
 from hwfault.statistics.intervals import Moments
 
 FIT, FIT_BOUND, WRONG, WRONG_BOUND = range(4)
@@ -76,13 +76,13 @@ class TrainingExposure(Exposure):
         return np.asarray(super().pile_up(pairs) * [1, 1, 3, 3])
 
 
-def exposure_of(model: Any, storage: Irradiated, mission: Mission, *, rewritten: bool = False) -> Exposure:
-    """A training takes a step per inference of the mission, and each run starts from freshly `rewritten` weights."""
+def exposure_of(model: Any, storage: Irradiated, mission: Mission, site: str | None = None) -> Exposure:
+    """A training takes a step per inference of the mission, and each run starts from fresh weights."""
     plain = Exposure.of(storage, mission)
     if not is_training(model):
         return plain
     run = bare(model).rule.steps / mission.mission.inference_rate
-    return TrainingExposure(plain.fit_per_bit, run + plain.hours * (not rewritten), 1)
+    return TrainingExposure(plain.fit_per_bit, run + plain.hours * (site is None or not is_rewritten(model, site)), 1)
 
 
 def fatal_pairs(scheme: Scheme, site: Site) -> int:

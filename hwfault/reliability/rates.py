@@ -107,7 +107,7 @@ class FailureRates:
     @property
     def scope(self) -> str:
         """What the figures are the rates of."""
-        words = "stored words" + " during training, at one step per inference" * bool(self.sampled_upsets)
+        words = "a training's stored words" if self.sampled_upsets else "stored words"
         if self.mission.configuration:
             return f"{words}, and in the bounds, configuration memory"
         return f"{words} only, so not the device's"
@@ -162,7 +162,7 @@ def failure_rates(
     places, confidence = mission.place(bare(model).sites), result.description.confidence
     counts, parts, upsets = flip_counts(model, result, exposed_sites(model, mission)), [], 0.0
     for name, memory in places.items():
-        exposure = exposure_of(model, mission.memory[memory], mission, rewritten=model.sites[name].parameter)
+        exposure = exposure_of(model, mission.memory[memory], mission, name)
         own = np.vstack(
             [
                 single_risks(model, counts[each], exposure, confidence).reshape(-1, 4)

@@ -14,6 +14,7 @@ from fpga_models.faults.criteria import Rule
 from fpga_models.faults.protocol import CORRECTED, Response, SetBySet, Shortcut
 from fpga_models.faults.sets import Faults, FaultSets, Indices, one_set
 from fpga_models.faults.sites import Effect, Site, Target
+from fpga_models.network.layers.dense import Dense
 from fpga_models.protection.protected import bare, protect
 from fpga_models.protection.storage import Storage
 from fpga_models.training.datapath import TrainingDatapath, TrainingRun
@@ -28,7 +29,7 @@ class TrainingUpsets:
     """`Faultable` and `Decoding`. Its sites are a trainer's stored ones, each with `count` words that stand for draws.
 
     A flip of bit b of word k is an upset of bit b of a random word, just before a random step. It is in the stored
-    word, so the next update builds on it. An upset of a table, which is never rewritten, lasts for the whole run.
+    word, so the next update builds on it. An upset of a word that is never rewritten lasts for the whole run.
     """
 
     decodes_in_run = False
@@ -99,7 +100,7 @@ class TrainingUpsets:
         word, step = (each[fault.word, _flipped_bits(target, fault.effect)] for each in self.drawn(site.name))
         if self._model.decode([Target(site)], fault._replace(target=0 * word, word=word)).outcomes[0] == CORRECTED:
             return self._clean.run_raw(stimuli)
-        if not site.parameter:
+        if not is_rewritten(self._model, site.name):
             return self._model.run_raw(stimuli, faults=[Faults(site.name, word, flip=fault.effect.flip)])
         run, errors = self._new_run(), fault.effect.flip
         run.advance(int(step[0]))
@@ -114,6 +115,11 @@ class TrainingUpsets:
 def is_training(model: Any) -> bool:
     """Whether hardware, protected or not, is a trainer."""
     return isinstance(bare(model), TrainingDatapath)
+
+
+def is_rewritten(model: Any, name: str) -> bool:
+    """Whether a site is one that a trainer updates. Its batch-norm constants and tables are not."""
+    return is_training(model) and isinstance(bare(model).start.layers.get(model.sites[name].layer), Dense)
 
 
 def sampled_from(model: Any) -> str:

@@ -94,6 +94,8 @@ def hardening_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         rows,
     )
     yield Text(f"These are the rates of {after['scope']}.")
+    if sampled:
+        yield Text("The device is taken to train over and over, at one step per inference of the mission.")
     if after["parts"][-1]["name"] == "configuration":
         floor = _number(after["parts"][-1][summary["figure"]]["bound"])
         yield Text(f"Configuration memory adds {floor} to the {_FIGURES[summary['figure']]}, whatever the plan.")
@@ -114,19 +116,23 @@ def verdict(summary: Mapping[str, Any]) -> str:
     if summary["met"] is None:
         return "The mission has no limit, so there is no verdict."
     bound, best = summary["after"][summary["figure"]]["bound"], summary["curves"]["selective"]
-    compared = f"the {_FIGURES[summary['figure']]} is at most {bound:.6g}, against a limit of {summary['limit']:.6g}"
+    compared = f"the {_FIGURES[summary['figure']]} is at most {_against(bound, summary['limit'])}"
     if summary["met"]:
         return f"Limit met: {compared}."
     if not summary["reachable"]:
-        return (
-            f"Limit NOT met, and no plan can meet it: the best reachable bound is {best['bound'][-1]:.6g}, at "
-            f"{best['overhead'][-1]:+.1%}, against a limit of {summary['limit']:.6g}."
-        )
+        reachable = _against(best["bound"][-1], summary["limit"], f", at {best['overhead'][-1]:+.1%}")
+        return f"Limit NOT met, and no plan can meet it: the best reachable bound is {reachable}."
     needed = next(cost for cost, each in zip(best["overhead"], best["bound"], strict=True) if each <= summary["limit"])
     if summary["budget"] is not None and needed > summary["budget"]:
         return f"Limit NOT met within the budget: {compared}. It takes about {needed:+.1%}."
     more = "upsets" if summary["after"]["sampled_upsets"] else "inputs"
     return f"Limit NOT met on the held-out inputs: {compared}. Give more {more}, or a budget above this plan's."
+
+
+def _against(bound: float, limit: float, between: str = "") -> str:
+    """With as many digits as it takes to tell the two apart."""
+    digits = next((n for n in range(6, 17) if f"{bound:.{n}g}" != f"{limit:.{n}g}"), 6)
+    return f"{bound:.{digits}g}{between}, against a limit of {limit:.{digits}g}"
 
 
 def _number(value: float | None) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +45,10 @@ def test_an_impossible_limit_exits_1_with_the_best_reachable(cli):
     assert (result.status, Path("h.hwf").exists()) == (1, False)
     assert "no plan can meet it: the best reachable bound is 15," in result.out
     assert "--budget: '0.25' has no unit" in cli(*HARDEN, "--budget", "0.25").err
+    assert "nothing to overwrite" in cli(*HARDEN, "--overwrite").err
+    assert "those that the plan is chosen on" in cli(*HARDEN, "--held-out", "x.npy").err
+    prepare(cli, "15 FIT")
+    assert re.search(r"bound is 15\.0+[1-9]", cli(*HARDEN, "--scheme", "secded").out)
 
 
 def test_a_memory_is_hardened_with_no_data(cli):

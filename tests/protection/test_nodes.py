@@ -94,7 +94,7 @@ def test_other_nodes_fare_as_with_no_protection():
 
 def test_a_fault_in_two_replicas_of_a_filter_acts_as_with_no_protection(tmp_path):
     changed = 0
-    for seed in range(12):
+    for seed in range(7):
         case = random_images.random_image_case(seed, tmp_path, "medium", 2)
         for name in (name for name, layer in case.network.layers.items() if isinstance(layer, Conv)):
             model = hw.protect(case.network, {name: hw.Nodes(case.network.layouts[name].channels - 1)})

@@ -48,6 +48,13 @@ def test_rates_follow_the_formulas_bit_by_bit():
     assert "fc1.weight" in rates.left_out
 
 
+def test_triplicated_nodes_leave_only_upsets_in_two_replicas():
+    model, node_bits = hw.protect(NET, {"fc3": "nodes"}), 16 * 4 + 3
+    rates = hw.failure_rates(model, flips(model), mission())
+    assert rates.fit == pytest.approx([10 * 3 * node_bits**2 * 1e-3 * 1e-12 * 2] * 2, rel=1e-9, abs=0)
+    assert sum(part.bits for part in rates.parts) == 3 * 670
+
+
 def test_the_worked_example_in_the_docs():
     assert EXAMPLE_MISSION.read_text() in PAGE
     names = {}

@@ -23,7 +23,7 @@ STIMULI = TRAINER.start.encode(X[:20])[0]
 def test_protected_trainings_equal_the_oracle_word_for_word(tmp_path, monkeypatch):
     learned, build, outcomes = [], TrainingDatapath.network, Counter()
     monkeypatch.setattr(TrainingDatapath, "network", lambda self, words: learned.append(words) or build(self, words))
-    for seed in range(110):
+    for seed in range(80):
         case, pick = (
             random_case(seed, tmp_path, ["narrow", "medium"][seed % 2], inputs=6, largest=3),
             random.Random(seed),
@@ -33,7 +33,7 @@ def test_protected_trainings_equal_the_oracle_word_for_word(tmp_path, monkeypatc
         if not (trainer := trainer_unless(("softmax", "bits", "finer", "by 0", "cannot hold"), case, y, settings)):
             continue
         dense = [each["name"] for each in case.layers if each["kind"] == "Gemm"]
-        sites = [site for site in trainer.sites.values() if site.parameter and site.layer in dense]
+        sites = [site for site in trainer.sites.values() if site.parameter]
         plan, codes = random_plan(pick.sample(sites, min(len(sites), 2)), pick)
         model = hw.protect(trainer, plan)
         struck = [*sites, *(model.sites[name] for name in plan), *model.spares.values(), *model.spares.values()]

@@ -1,8 +1,11 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import hwfault as hw
+from fpga_models.network.layers.pointwise import BatchNorm
 from fpga_models.training.datapath import TrainingRun
 from tests.support import oracle
 from tests.support.protection_oracle import deploy
@@ -58,6 +61,25 @@ def test_an_upset_is_learned_on_as_the_oracle_does(scheme, tmp_path, monkeypatch
             assert every.max_error[name][draw, bit] == case.network.output_format.real(errors.max())
             changed += errors.any()
     assert changed >= 4
+
+
+def test_an_upset_of_a_word_that_is_never_rewritten_stays_for_the_whole_run():
+    start = TRAINER.start
+    scaling = BatchNorm(
+        name="bn",
+        sources=("sigmoid1",),
+        reals={"scale": np.ones(2), "bias": np.zeros(2)},
+        **dict.fromkeys(("scale", "bias", "result"), hw.Format(8, 3)),
+    )
+    *first, last = start.layers.values()
+    network = hw.Network(start.input, [*first, scaling, dataclasses.replace(last, sources=("bn",))])
+    trainer = hw.Trainer(X, Y, start=network, steps=50, arithmetic="fixed")
+    sample = hw.TrainingUpsets(trainer, 1)
+    sampled, permanent = (
+        hw.exhaustive(each, X[:20], sites="bn.scale", tolerance=0).max_error["bn.scale"] for each in (sample, trainer)
+    )
+    assert sampled.any()
+    assert np.array_equal(sampled, permanent[sample.drawn("bn.scale")[0], range(8)])
 
 
 def test_a_trainings_rates_follow_the_formulas():

@@ -106,7 +106,8 @@ class Training(training_oracle.Training):
         self.faults = self.reads(self.faults)
         super().step(x, targets)
         for code in self.protection:
-            for index in code.struck_words(self.defects):
+            learns = any(each["name"] == code.layer and each["kind"] == "Gemm" for each in self.layers)
+            for index in code.struck_words(self.defects) if learns else ():
                 word = self.written[code, index] = self.words(code)[code.role, index]
                 bits = self.held[code, index] = code.strike(
                     index, code.encode(index, word), self.defects, only_stuck=True
