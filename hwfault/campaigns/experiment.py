@@ -153,8 +153,7 @@ class Experiment(Judge):
             confidence=self._confidence,
             sampling=sampling,
             hardware=self.model.fingerprint,
-            decoded=isinstance(self.model, Decoding)
-            and not (sampling and any(model.transient for model, _ in self.chosen)),
+            decoded=isinstance(self.model, Decoding),
             notes=self.notes,
             origin=self.origin,
         )

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from hwfault.results.description import Description
 from hwfault.results.folder import open_store
 from hwfault.results.monte_carlo import MonteCarloResult
 from hwfault.results.requirement import Requirement
-from hwfault.results.store import Chunk, Store
+from hwfault.results.store import STORE, Chunk, Store
 from hwfault.results.trials import figures_of, record_type
 from hwfault.statistics.stopping import sample_size
 
@@ -74,7 +75,9 @@ def monte_carlo(model: Faultable, x: Any, **settings: Any) -> MonteCarloResult:
     return result
 
 
-def plan_trials(experiment: Experiment, sampling: Sampling) -> tuple[Description, TrialPlan]:
+def plan_trials(
+    experiment: Experiment, sampling: Sampling, stored: Description | None = None
+) -> tuple[Description, TrialPlan]:
     """Checks a campaign's settings. Trials, margin and requirements are left out of its key, so they may change."""
     doses, seed = _doses(experiment, sampling), whole_number("seed", sampling.seed, least=0)
     if sampling.margin is not None:
@@ -100,12 +103,14 @@ def plan_trials(experiment: Experiment, sampling: Sampling) -> tuple[Description
     if sampling.min_yield is not None and not require:
         raise InputError("a least yield needs a requirement; give one, such as --require 'max_error<=0.5'")
     description = dataclasses.replace(description, sampling={**description.sampling, "require": require})
+    if stored and stored.key == description.key:  # Its records may have no room for corrected and detected inputs.
+        description = dataclasses.replace(description, decoded=stored.decoded)
     return description, TrialPlan(experiment, description, doses, seed)
 
 
 def run_monte_carlo(experiment: Experiment, settings: Settings, sampling: Sampling) -> MonteCarloResult:
     """Runs whatever trials the output folder does not hold yet, and exports nothing."""
-    description, plan = plan_trials(experiment, sampling)
+    description, plan = plan_trials(experiment, sampling, _stored_description(settings))
     store = open_store(description.to_json(), settings.output, overwrite=settings.overwrite)
     _check_stored(plan, store, record_type(description))
     result = MonteCarloResult(description, store, plan)
@@ -129,6 +134,13 @@ def run_monte_carlo(experiment: Experiment, settings: Settings, sampling: Sampli
                             settings.progress(done, total)
             finally:
                 store.save()
+
+
+def _stored_description(settings: Settings) -> Description | None:
+    if settings.output is None or settings.overwrite or not (path := Path(settings.output, STORE)).is_file():
+        return None
+    fields = Store(path).description()
+    return Description.from_json(fields) if fields and fields.get("campaign") == "monte-carlo" else None
 
 
 def _doses(experiment: Experiment, sampling: Sampling) -> list[Dose]:

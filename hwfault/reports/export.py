@@ -71,7 +71,7 @@ def export_sweep(result: SweepResult, folder: FilePath, *, overwrite: bool) -> N
     for point in result.points:
         row = {name: point[name] for name in ("bits", "int_bits", "rounding", "overflow")}
         row |= {"fault": _as_text(point["fault"] or ""), "rate": point["rate"], score: f"{point['score']:.6g}"}
-        row |= {"overflows": point["overflows"], **point["cost"]}
+        row |= {"overflows": point["overflows"], **{name: n for name, n in point["cost"].items() if name != "voters"}}
         if share := point.get("share"):
             row |= {figure + end: f"{share[end[1:] or 'value']:.6g}" for end in ("", "_low", "_high")}
             row |= {"population": point["population"], "failure": f"{point['failure']:.6g}"}

@@ -59,7 +59,8 @@ def inventory_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     yield Listing("Fault sites", ["site", "words", "format"], ["shape", "bits"], sites)
     yield from cost_report(summary["cost"])
     if "protection" in summary:
-        yield Text("That cost includes the spare bits below, but not their voters and decoders.\n")
+        voters = summary["cost"]["voters"]
+        yield Text(f"That cost includes the spare bits below, but not {voters:,} one-bit voters or any decoders.\n")
         yield protection_listing(summary["protection"])
 
 

@@ -104,6 +104,20 @@ def test_sampled_trials_count_what_the_decoder_did_and_replay_alike(scheme, outc
         assert result.replay(trial, dose).changed == round(result.trials(dose)["changed"][trial] * len(X))
 
 
+def test_transient_faults_give_each_input_its_own_outcome():
+    model = hw.protect(NET, {SITE: "secded", "fc3.bias": "parity"})
+    result = hw.monte_carlo(
+        model, X[:12], fault="flip:transient", sites=["fc3*weight", "fc3*bias"], rate=3e-3, trials=3
+    )
+    trials = result.trials()
+    for trial in range(3):
+        outcomes = [result.replay(trial, input=n).outcome for n in range(12)]
+        for name in "corrected", "detected", "critical":
+            assert round(12 * trials[name][trial]) == outcomes.count(name)
+    assert 0 < trials["corrected"].mean() < 1
+    assert trials["detected"].any()
+
+
 def test_a_memory_is_protected_too(tmp_path):
     memory = hw.AssociativeMemory.generate(neurons=40, message_bits=4, ones=2, cluster_size=10, layers=2, seed=1)
     schemes = {"constraint.weight": "secded", "constraint.threshold": "parity", "pattern.threshold": "parity"}
@@ -117,6 +131,7 @@ def test_a_memory_is_protected_too(tmp_path):
     transient = hw.monte_carlo(model, queries, fault="flip:transient", trials=2).trials()
     assert transient["faults"].all()
     assert not transient["changed"].any()
+    assert transient["corrected"].all()
 
 
 class Zero(hw.FaultModel):
