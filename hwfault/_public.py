@@ -44,8 +44,10 @@ from hwfault.results.exhaustive import ExhaustiveResult
 from hwfault.results.hardening import Hardening
 from hwfault.results.monte_carlo import MonteCarloResult
 from hwfault.results.reader import read_results
+from hwfault.results.review import Review
 from hwfault.results.search import SearchResult
 from hwfault.results.sweep import SweepResult
+from hwfault.reviews.conduct import review
 from hwfault.rtl.cosim import Cosimulation, cosim
 from hwfault.rtl.export import export_rtl
 from hwfault.statistics.stopping import sample_size
@@ -95,6 +97,7 @@ __all__ = [
     "Recall",
     "RecallRule",
     "Replay",
+    "Review",
     "Rounding",
     "Running",
     "Sampling",
@@ -134,6 +137,7 @@ __all__ = [
     "protect",
     "read_results",
     "replay",
+    "review",
     "sample_size",
     "save",
     "search_formats",

@@ -20,6 +20,7 @@ from hwfault.cli.memory.learn import learn
 from hwfault.cli.memory.recall import recall
 from hwfault.cli.profile import profile
 from hwfault.cli.replay import replay
+from hwfault.cli.review import review
 from hwfault.cli.run import run
 from hwfault.cli.search import search
 from hwfault.cli.show import show
@@ -34,7 +35,7 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Start": (demo, inspect, run),
+    "Start": (demo, review, inspect, run),
     "Faults": (campaign, show, replay),
     "Precision": (profile, sweep, search),
     "Tolerance": (train, compare, mission, harden),

@@ -6,35 +6,37 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from hwfault.cli.campaign import run_campaign
-from hwfault.cli.options import Decision, Formats, Json, Overwrite, Workers
+from hwfault.cli.options import Json, Overwrite, Workers
+from hwfault.cli.review import ComparedFormats, Request, Work
 
 
 def demo(
     *,
     output: Annotated[Path, Parameter(alias="-o")] = Path("demo-out"),
-    precision: str = "ap_fixed<16,7>",
+    precision: str = "ap_fixed<16,6>",
     overwrite: Overwrite = False,
     workers: Workers = None,
     as_json: Json = False,
 ) -> None:
-    """Try every bit flip, open circuit and stuck node of a small digits classifier.
+    """Train a digits classifier with and without fault injection, build a memory, and review all three.
 
     Args:
-        output: A folder for the results.
-        precision: The model-wide format.
+        output: A folder for the models and their review.
+        precision: The networks' model-wide format.
     """
-    from hwfault.assets import DIGITS_CLASSIFIER, DIGITS_TRAINING_ROWS
-    from hwfault.cli.recipe import Recipe
+    from fpga_models.arithmetic.format import Format
+    from hwfault.reviews.examples import DATA, MISSION, MODELS, write_examples
 
-    recipe = Recipe(
-        model=DIGITS_CLASSIFIER,
-        data="digits",
-        first_row=DIGITS_TRAINING_ROWS,
-        formats=Formats(precision=precision),
-        decision=Decision(),
-        fault=("flip", "sign-flip", "open", "stuck-node"),
-        sites=None,
+    Format.parse(precision)
+    print(
+        "Training two networks and building a memory. A first run also compiles, for about a minute.", file=sys.stderr
     )
-    print(f"A digits classifier at {precision}, on images that it was not trained on.", file=sys.stderr)
-    run_campaign(recipe, None, {"output": output, "overwrite": overwrite, "workers": workers}, worst=5, as_json=as_json)
+    write_examples(output, overwrite=overwrite)
+    Request(
+        models=tuple(output / each for each in MODELS),
+        data=str(output / DATA),
+        mission=output / MISSION,
+        output=output,
+        work=Work(bits=[4, 6, 8, 10, 12], effort=0.1),
+        formats=ComparedFormats(precision=[precision]),
+    ).run(overwrite=overwrite, workers=workers, as_json=as_json)

@@ -13,6 +13,7 @@ import numpy as np
 
 from fpga_models.network.graph import Output
 from hwfault.importers.files import FilePath
+from hwfault.reports.names import as_text
 from hwfault.reports.summary import FORMAT_VERSION
 from hwfault.results.analysis import MemoryAnalysis
 from hwfault.results.comparison import Comparison
@@ -47,7 +48,7 @@ def export_comparison(result: Comparison, folder: FilePath, *, overwrite: bool) 
     """Writes the summary, a row per method, fault and rate, and the curves."""
     summary, name = result.summary(), result.figure
     rows = [
-        (row["method"], _as_text(row["fault"]), row["rate"], *(f"{row[each]:.6g}" for each in ("value", "low", "high")))
+        (row["method"], as_text(row["fault"]), row["rate"], *(f"{row[each]:.6g}" for each in ("value", "low", "high")))
         for row in summary["rows"]
     ]
     heading = "method", "fault", "rate", name, f"{name}_low", f"{name}_high"
@@ -70,7 +71,7 @@ def export_sweep(result: SweepResult, folder: FilePath, *, overwrite: bool) -> N
     score, figure, rows = result.description["score"], result.description["figure"], []
     for point in result.points:
         row = {name: point[name] for name in ("bits", "int_bits", "rounding", "overflow")}
-        row |= {"fault": _as_text(point["fault"] or ""), "rate": point["rate"], score: f"{point['score']:.6g}"}
+        row |= {"fault": as_text(point["fault"] or ""), "rate": point["rate"], score: f"{point['score']:.6g}"}
         row |= {"overflows": point["overflows"], **{name: n for name, n in point["cost"].items() if name != "voters"}}
         if share := point.get("share"):
             row |= {figure + end: f"{share[end[1:] or 'value']:.6g}" for end in ("", "_low", "_high")}
@@ -93,7 +94,7 @@ def export_trials(result: MonteCarloResult, path: Path) -> None:
                 )
 
     with staging(path.parent) as scratch:
-        _write_csv(scratch / path.name, rows())
+        write_csv(scratch / path.name, rows())
 
 
 def holds_outputs(path: Path) -> bool:
@@ -134,12 +135,13 @@ def _export(
     claim(folder, summary["key"], overwrite=overwrite)
     with staging(Path(folder)) as scratch:
         (scratch / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n")
-        _write_csv(scratch / RESULTS, rows)
+        write_csv(scratch / RESULTS, rows)
         picture.savefig(scratch / name, dpi=_DOTS_PER_INCH)
 
 
-def _write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
-    with open(path, "w", encoding="utf-8", newline="") as file:
+def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    """Writes rows as they are, so users' names go through `as_text` first."""
+    with open(path, "w", encoding="utf-8", errors="replace", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows(rows)
 
 
@@ -151,7 +153,7 @@ def _fault_rows(result: ExhaustiveResult) -> Iterator[Iterable[Any]]:
     for each in result.counts:
         indices = (" ".join(map(str, index)) for index in np.ndindex(each.site.shape))
         bits = range(each.per_word) if each.changed.ndim > len(each.site.shape) else [""]
-        names = itertools.product([_as_text(each.fault.text)], [_as_text(each.site.name)], indices, bits)
+        names = itertools.product([as_text(each.fault.text)], [as_text(each.site.name)], indices, bits)
         columns = [getattr(each, figure).ravel() for figure in figures]
         for start in range(0, each.changed.size, _ROWS_AT_ONCE):
             values = zip(*(column[start : start + _ROWS_AT_ONCE].tolist() for column in columns), strict=True)
@@ -169,8 +171,3 @@ def _point_rows(result: MonteCarloResult) -> Iterator[Iterable[Any]]:
         if not number:
             yield result.dose_kind, "trials", "inputs", *figures
         yield point.dose, point.trials, result.description.inputs, *(f"{each:.6g}" for each in figures.values())
-
-
-def _as_text(name: str) -> str:
-    """Keeps a spreadsheet from running a name as a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

@@ -7,7 +7,7 @@ import numpy as np
 from fpga_models.network.graph import Network
 from fpga_models.protection.protected import bare
 from hwfault.campaigns.experiment import Judge
-from hwfault.campaigns.scoring import float_agreement
+from hwfault.campaigns.scoring import decisions, float_agreement
 from hwfault.importers.data import Dataset
 
 
@@ -26,6 +26,7 @@ def describe_run(network: Network, data: Dataset, judge: Judge) -> dict[str, Any
         "inputs": len(real),
         "layers": describe_layers(network),
         "score": scores,
+        "float_score": _float_score(reference, judge),
         "targets_unused": data.targets is not None and not judge.score,
         "overflows": dict(judge.overflows),
         "stored_overflows": dict(network.stored_overflows),
@@ -46,3 +47,14 @@ def describe_layers(network: Network) -> list[dict[str, Any]]:
         }
         for name, (size, fmt) in network.signals.items()
     ]
+
+
+def _float_score(reference: Any, judge: Judge) -> dict[str, float]:
+    """The float model's accuracy or mean squared error, if there are targets."""
+    if "accuracy" in judge.score:
+        return {"accuracy": float(np.mean(decisions(reference, judge.criterion) == judge.answers.labels))}
+    if "mse" not in judge.score:
+        return {}
+    with np.errstate(all="ignore"):
+        error = float(np.mean((reference - judge.model.output_format.real(judge.answers.values)) ** 2))
+    return {"mse": error} if np.isfinite(error) else {}

@@ -9,9 +9,8 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from hwfault.reports.names import shortened
 from hwfault.results.exhaustive import ExhaustiveResult, SiteCounts
-
-_LONGEST_LABEL = 48
 
 
 def draw_heatmap(result: ExhaustiveResult, ax: Axes | None = None) -> Axes:
@@ -35,7 +34,7 @@ def draw_heatmap(result: ExhaustiveResult, ax: Axes | None = None) -> Axes:
         }
     for each in result.counts:
         fmt, name = each.site.format, each.site.name
-        shown = name if len(name) <= _LONGEST_LABEL else f"...{name[3 - _LONGEST_LABEL :]}"
+        shown = shortened(name)
         labels[row_of(each)] = f"{row_of(each)[0]}{shown}  {'' if fmt.signed else 'u'}<{fmt.width},{fmt.int_bits}>"
     columns = list(dict.fromkeys(column for _, column in cells))
     grid = np.array([[cells.get((site, column), np.nan) for column in columns] for site in labels])

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hwfault.precision.ranges import OCTAVES, Profile
+from hwfault.reports.names import shortened
 from hwfault.reports.precision import fault_label, format_label, short
 from hwfault.results.requirement import HIGHER_IS_BETTER
 from hwfault.results.sweep import SweepResult
@@ -29,7 +30,7 @@ def draw_ranges(profile: Profile, ax: Axes | None) -> Axes:
     highest = max([spans.max(), *(OCTAVES[n] for n in np.flatnonzero(counts.any(axis=0)))])
     ax.set(xlim=(spans.min() - 4, highest + 1), ylim=(len(names) - 0.5, -0.5), xlabel="log2 of the magnitude")
     ax.set_title("Values, framed by their format from its LSB to its limit (red: too narrow)")
-    ax.set_yticks(range(len(names)), names, parse_math=False, size=8)
+    ax.set_yticks(range(len(names)), map(shortened, names), parse_math=False, size=8)
     ax.figure.colorbar(mesh, ax=ax, label="share of the values that are not 0", aspect=40).ax.set_ylim(0, 0.6)
     return ax
 

@@ -1,0 +1,86 @@
+"""Rough costs, in seconds of one core, from which a review chooses how much to simulate.
+
+They depend only on the model, and never on a clock, so that the same review always gives the same figures.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fpga_models.faults.protocol import run_cost
+from fpga_models.faults.sites import Site
+from fpga_models.network.graph import Network
+from fpga_models.protection.protected import Protected, bare
+from fpga_models.protection.schemes import Secded, Tmr
+from hwfault.faults.models import BitFlip, FaultModel, SignFlip
+
+# What each job may take at an effort of 1
+FAULT_FREE, FLIPS, OTHER_SINGLES, SAMPLED_SINGLES, CURVE, SWEEP = 10, 20, 10, 3, 3, 5
+
+FEWEST_INPUTS = 32  # on fewer than this, trying every fault says less than sampling faults does
+
+_PER_WORD = {np.dtype(np.int32): 0.06e-9, np.dtype(np.int64): 0.15e-9, np.dtype(object): 100e-9}
+_PER_FLOAT_WORD, _PER_PAIR, _PER_TRIAL = 2e-9, 2e-9, 50e-6
+_TABULATED_WIDTH = 8
+
+
+class Costs:
+    """Of one network or memory.
+
+    Attributes:
+        run: One input, with few faults.
+        broken_run: One input, with many. A memory then goes on to its last round.
+        setup: One set of faults, before any input.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self._model, words = model, run_cost(inner := bare(model))
+        self._per_word = 0.0  # where there are shortcuts
+        if isinstance(inner, Network):
+            lane = inner.link([BitFlip().target(site) for site in inner.sites.values() if site.stored]).lane
+            self.run = self.broken_run = 30e-9 + words * _PER_WORD[lane]
+            self.setup, self.fault_free = _PER_TRIAL, self.run + words * _PER_FLOAT_WORD
+            self._per_word = 0 if lane.hasobject else _PER_WORD[lane]
+        else:
+            self.run, self.broken_run = 15e-6 + words * 3e-9, 50e-6 + words * 40e-9
+            self.setup, self.fault_free = 0.8e-3 + words * 150e-9, self.run
+
+    def exhaustive(self, chosen: list[tuple[FaultModel, Site]]) -> tuple[float, float]:
+        """Every single fault: a fixed part, and a part per input."""
+        fixed = per_input = 0.0
+        for fault, site in chosen:
+            faults, (setup, pair) = site.size * fault.units(site), self.single(fault, site)
+            fixed, per_input = fixed + faults * setup, per_input + faults * pair + 2 * self.run
+        return fixed, per_input
+
+    def single(self, fault: FaultModel, site: Site) -> tuple[float, float]:
+        """Likewise, one of them."""
+        rerun = self.setup * (not isinstance(bare(self._model), Network)), self.run
+        guards = self._model.storage.values() if isinstance(self._model, Protected) and not fault.on_operand else ()
+        for guard in (each for each in guards if site in (each.site, each.spare)):
+            one_bit = fault.per_bit or isinstance(fault, SignFlip)
+            copied = guard.scheme.chosen(guard.site) if isinstance(guard.scheme, Tmr) else None
+            if one_bit and (isinstance(guard.scheme, Secded) or (copied is not None and site == guard.spare)):
+                return 0, 0
+            if copied is not None and one_bit and copied.all():
+                return 0, 0
+            # What gets past the decoder differs from word to word.
+            if fault != BitFlip() or (copied is not None and (copied != copied[0]).any()):
+                return rerun
+            site = guard.site
+        return (0, self._shortcut(site)) if self._per_word else rerun
+
+    def _shortcut(self, site: Site) -> float:
+        network: Network = bare(self._model)
+        one_word = site.uses == 1 and site.role != "channel" and (site.parameter or site.node)
+        if one_word and site.operand and network.signals[site.layer].format.width <= _TABULATED_WIDTH:
+            return _PER_PAIR / 2
+        later = list(network.signals)[list(network.signals).index(site.layer) + one_word :]
+        words = sum(e.size * e.uses for e in network.sites.values() if e.layer in later and (e.parameter or e.node))
+        return _PER_PAIR + words * self._per_word * (0.1 if one_word else 0.25)
+
+
+def share_out(seconds: float, setup: float, run: float, *, inputs: int, trials: int) -> tuple[int, int]:
+    """Of at most so many `inputs` and `trials`, those that fit. Trials give way first, down to a hundred."""
+    fitting = int(np.clip(seconds / (setup + run * inputs), min(trials, 100), trials))
+    return int(np.clip((seconds / fitting - setup) / run, min(inputs, 8), inputs)), fitting
