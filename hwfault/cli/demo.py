@@ -26,17 +26,18 @@ def demo(
     """
     from fpga_models.arithmetic.format import Format
     from hwfault.reviews.examples import DATA, MISSION, MODELS, write_examples
+    from hwfault.reviews.head_start import compiling_ahead
 
     Format.parse(precision)
-    print(
-        "Training two networks and building a memory. A first run also compiles, for about a minute.", file=sys.stderr
-    )
-    write_examples(output, overwrite=overwrite)
-    Request(
+    request = Request(
         models=tuple(output / each for each in MODELS),
         data=str(output / DATA),
         mission=output / MISSION,
         output=output,
         work=Work(bits=[4, 6, 8, 10, 12], effort=0.1),
         formats=ComparedFormats(precision=[precision]),
-    ).run(overwrite=overwrite, workers=workers, as_json=as_json)
+    )
+    with compiling_ahead():
+        print("Training two networks and building a memory, to review on a made-up mission.", file=sys.stderr)
+        write_examples(output, overwrite=overwrite)
+        request.run(overwrite=overwrite, workers=workers, as_json=as_json)

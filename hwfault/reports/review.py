@@ -16,7 +16,18 @@ from hwfault.reports.terminal import interval_cell, percent
 from hwfault.results.review import DesignReview, Protection, Review
 
 _RATES = "fit", "mtbf_hours", "mission_chance", "fleet_chance", "wrong_share"
+_SCORES = {
+    "mse": "MSE",
+    "per": "pattern error rate",
+    "float_mse": "MSE against float",
+    "float_agreement": "agreement with float",
+}
 _COLUMNS = "design", "section", "item", "setting", "figure", "value", "low", "high", "bound", "inputs", "trials"
+
+
+def score_name(name: str) -> str:
+    """What people read for a score."""
+    return _SCORES.get(name, name)
 
 
 def review_summary(review: Review) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from fpga_models.protection.schemes import Secded, Tmr
 from hwfault.faults.models import BitFlip, FaultModel, SignFlip
 
 # What each job may take at an effort of 1
-FAULT_FREE, FLIPS, OTHER_SINGLES, SAMPLED_SINGLES, CURVE, SWEEP = 10, 20, 10, 3, 3, 5
+FAULT_FREE, FLIPS, OTHER_SINGLES, SAMPLED_SINGLES, CURVE, SWEEP = 10, 20, 15, 3, 3, 5
 
 FEWEST_INPUTS = 32  # on fewer than this, trying every fault says less than sampling faults does
 

@@ -2,15 +2,20 @@
 
 import operator
 import shlex
+from typing import Any
 
 import jinja2
 
 from hwfault.reliability.units import TIME
 from hwfault.reports.precision import short
+from hwfault.reports.review import score_name
 from hwfault.reports.terminal import percent
 from hwfault.results.review import Review
 from hwfault.reviews import plots
 from hwfault.reviews.verdict import spell_amount
+
+
+_LETTER_IN_EM = 74
 
 
 def render(review: Review) -> str:
@@ -30,10 +35,26 @@ def render(review: Review) -> str:
         "shell": shlex.join,
     }
     environment.tests["has"] = operator.contains
-    environment.globals |= {"plots": plots, "amount": spell_amount}
-    return environment.get_template("review.html").render(review.summary(), results=review.designs)
+    environment.globals |= {"plots": plots, "amount": spell_amount, "score_name": score_name}
+    return environment.get_template("review.html").render(review.summary(), results=review.designs, **_page_one(review))
+
+
+def _page_one(review: Review) -> dict[str, Any]:
+    """The size of print that keeps it to one sheet. Of many designs it leaves out the estimates and intervals."""
+    crowded = len(review.designs) > 3
+    row, alert, design = (
+        (1.8, 2.6, 10) if crowded else (3.1, 3.8, 12)
+    )  # heights in em, as templates/review.css sets them
+    height = 32.0
+    for each in review.designs:
+        rates = 0 if each.protection is None else 1 + bool(each.protection.after)
+        alerts = bool(each.fault_free["concerns"]) + bool(each.rates and each.rates.warnings)
+        height += design + row * (1 + rates) + alert * alerts
+    return {"crowded": crowded, "fit": round(min(_LETTER_IN_EM / height, 1.05), 3)}
 
 
 def _time(hours: float) -> str:
-    unit = next((each for each in ("years", "days", "h", "min", "s", "ms", "us") if hours >= TIME.units[each]), "ns")
+    unit = next(
+        (each for each in ("years", "days", "h", "min", "s", "ms", "us") if hours >= 2 * TIME.units[each]), "ns"
+    )
     return f"{short(hours / TIME.units[unit])} {unit}"

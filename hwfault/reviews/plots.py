@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from hwfault.precision.ranges import Profile
 from hwfault.reports.curves import draw_curve
 from hwfault.reports.names import shortened
+from hwfault.reports.review import score_name
 from hwfault.results.hardening import Hardening
 from hwfault.results.requirement import SHARES
 from hwfault.results.review import DesignReview
@@ -100,16 +101,18 @@ def compared_curves(designs: Sequence[DesignReview]) -> Figure:
 def precision(design: DesignReview) -> Figure:
     """The fault-free score, and the harm of one flip, by word length."""
     figure, (left, right) = _panels(2, 2.3)
-    points, score, harm = design.precision.points, *map(design.precision.description.get, ("score", "figure"))
+    points, (score, harm) = design.precision.points, (design.precision.description[e] for e in ("score", "figure"))
     bits = [each["bits"] for each in points]
     left.plot(bits, [each["score"] for each in points], "o-", color=_COLOURS[0], ms=4)
     value, low, high = ([each["share"][part] for each in points] for part in ("value", "low", "high"))
     right.fill_between(bits, low, high, color=_COLOURS[0], alpha=0.2, linewidth=0)
     right.plot(bits, value, "o-", color=_COLOURS[0], ms=4)
-    left.set(title=f"With no fault: {str(score).replace('_', ' ')}", xlabel="word length", xticks=bits)
+    left.set(title=f"With no fault: {score_name(score)}", xlabel="word length", xticks=bits)
     right.set(title=f"With one flipped parameter bit: {harm} share", xlabel="word length", xticks=bits)
     _in_percent(left) if score in SHARES else left.grid(alpha=0.25)
     _in_percent(right)
+    for ax in left, right:
+        ax.set_ylim(bottom=max(ax.get_ylim()[0], 0))
     return figure
 
 

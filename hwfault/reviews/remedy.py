@@ -30,7 +30,7 @@ def find_protection(bench: Bench, given: Assessment) -> Protection:
     if given.rates.met:
         return Protection(before=given.rates, **common)
     if given.flips.drawn or given.rates.inputs < 2:
-        bench.cuts.append("The plan: only SECDED on whole tensors was considered; hwfault harden searches them all.")
+        bench.cuts.append("The plan: only SECDED on whole tensors was considered.")
         hardened = protect(model, _secded_plan(given, goal))
         after = _rates_of(bench, given, hardened, "Rates with the plan")
         return Protection(model=hardened, before=given.rates, after=after, **common)
@@ -63,14 +63,15 @@ def _rates_of(bench: Bench, given: Assessment, model: Any, job: str) -> FailureR
 
 
 def _secded_plan(given: Assessment, goal: Goal) -> dict[str, Scheme]:
-    """The tensors that gain most per spare bit, until the limit is met or the budget is spent."""
-    column, plan = COLUMNS[goal.figure][1], dict[str, Scheme]()
+    """From all tensors, those that gain least per spare bit go, while the limit holds or until the budget does."""
+    column = COLUMNS[goal.figure][1]
     risks = {name: own[0].risk(given.confidence)[column] for name, own in given.open_bits.items()}
     spare = {name: Secded().spare_bits(given.model.sites[name]) for name in risks}
     budget = _BUDGET_WITHOUT_LIMIT * sum(own[0].bits for own in given.open_bits.values())
-    for name in sorted(risks, key=lambda name: -risks[name] / spare[name]):
-        if given.floor_with(plan)[column] + sum(risks[each] for each in risks if each not in plan) <= goal.most:
-            break
-        if given.mission.goal or sum(spare[each] for each in (*plan, name)) <= budget:
-            plan[name] = Secded()
+    plan: dict[str, Scheme] = dict.fromkeys(risks, Secded())
+    for name in sorted(risks, key=lambda name: risks[name] / spare[name]):
+        fewer = {each: scheme for each, scheme in plan.items() if each != name}
+        bound = given.floor_with(fewer)[column] + sum(risks[each] for each in risks if each not in fewer)
+        if bound <= goal.most if given.mission.goal else sum(map(spare.__getitem__, plan)) > budget:
+            plan = fewer
     return plan

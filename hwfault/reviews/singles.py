@@ -59,7 +59,7 @@ def run_singles(bench: Bench, kinds: list[FaultModel]) -> Singles:
         experiment, every = Experiment(model, data.x, settings), None
         experiment.origin = origin_of(text, sites)
         if not number:
-            own = settings if extent.share is None else bench.settings("sampled-bits", data)
+            own = settings if extent.share is None else bench.settings(".sampled-bits", data)
             flips = run_flips(experiment, own, extent.share, scope.seed)
             every = None if flips.drawn else flips.result
             worst += _listed(flips.worst(model, _WORST_FLIPS), settings)

@@ -24,14 +24,16 @@ def judge(assessment: Assessment | None, given_inputs: int, *, rtl_agrees: bool 
         digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{goal.most:.{n}g}"), 3)
         return spell_amount(goal.figure, value, digits)
 
-    bound = amount(getattr(rates, goal.figure).bound) + " of inferences are wrong" * (goal.figure != "fit")
+    what = " of inferences are wrong" * (goal.figure != "fit")
+    bound = amount(getattr(rates, goal.figure).bound) + what
     limit = spell_amount(goal.figure, goal.most, 6)
     if rates.met:
         return Verdict(PASS, f"At most {bound}, within the limit of {limit}.")
     if (fixed := configuration_risk(assessment.mission)[column]) > goal.most:
         return Verdict(FAIL, f"Configuration memory alone is bounded at {amount(fixed)}, over the limit of {limit}.")
     if (least := assessment.limits()[0][column]) > goal.most:
-        return Verdict(FAIL, f"No number of trials would bring the bound under {amount(least)}; the limit is {limit}.")
+        taken = " with configuration memory at its bound," * bool(fixed)
+        return Verdict(FAIL, f"At least {amount(least)}{what},{taken} over the limit of {limit}.")
     text = f"At most {bound}, against a limit of {limit}. "
     for more in _GROWTH:
         lower, upper = (each[column] for each in assessment.limits(more))

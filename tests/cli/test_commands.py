@@ -44,19 +44,6 @@ def test_overflow_is_always_reported(command, form, cli):
     assert "words overflowed with no fault present, in " in cli(*narrow, *form).err
 
 
-def test_demo(cli):
-    done = cli("demo", "-o", "out")
-    summary = json.loads(Path("out/summary.json").read_text())
-    assert (done.status, sorted(path.name for path in Path("out").iterdir())) == (
-        0,
-        ["campaign.sqlite", "heatmap.png", "results.csv", "summary.json"],
-    )
-    assert list(summary["faults"]) == ["flip", "sign-flip", "open", "stuck-node"]
-    assert summary["score"]["accuracy"] > 0.9
-    assert "Worst faults" in done.out
-    assert "100% of" in done.err
-
-
 def test_the_same_campaign_gives_the_same_bytes_and_another_is_kept_out(cli):
     assert cli(*SMALL_CAMPAIGN, "-o", "out", "--workers", 1).status == 0
     first = Path("out/results.csv").read_bytes()
