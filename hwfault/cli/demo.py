@@ -37,7 +37,8 @@ def demo(
         work=Work(bits=[4, 6, 8, 10, 12], effort=0.1),
         formats=ComparedFormats(precision=[precision]),
     )
-    with compiling_ahead():
+    with compiling_ahead() as wait:
         print("Training two networks and building a memory, to review on a made-up mission.", file=sys.stderr)
         write_examples(output, overwrite=overwrite)
+        wait()
         request.run(overwrite=overwrite, workers=workers, as_json=as_json)

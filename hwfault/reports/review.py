@@ -175,7 +175,7 @@ def review_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         yield Listing(design["name"], ["one fault"], ["faults", "inputs", f"{figure}, and its interval"], rows)
         yield Text(f"Critical: {design['fault_free']['criterion']}.")
         if rates := design["rates"]:
-            yield Text(f"At most {rates['fit']['bound']:.4g} FIT: {rates['scope']}.")
+            yield Text(f"The rates are those of {rates['scope']}.")
         if (protection := design["protection"]) and protection["file"]:
             yield Text(
                 f"{protection['file']} has a plan of {protection['overhead']:+.1%} bits; review it for a verdict."

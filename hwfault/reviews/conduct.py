@@ -160,7 +160,7 @@ def _review_one(bench: Bench, kinds: list[FaultModel], rtl: Any, hardened_file: 
         rates=assessment.rates if assessment else None,
         protection=protection,
         hardened_file=hardened_file if protection and protection.worth_building else None,
-        rtl=rtl and {name: getattr(rtl, name) for name in ("agrees", "words", "differing", "simulator")},
+        rtl=rtl and rtl.summary(),
         fault_free=fault_free,
         inventory=inventory(design.model, "ultrascale"),
         ranges=ranges,

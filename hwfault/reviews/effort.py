@@ -12,7 +12,7 @@ from fpga_models.faults.sites import Site
 from fpga_models.network.graph import Network
 from fpga_models.protection.protected import Protected, bare
 from fpga_models.protection.schemes import Secded, Tmr
-from hwfault.faults.models import BitFlip, FaultModel, SignFlip
+from hwfault.faults.models import BitFlip, FaultModel, Noise, SignFlip
 
 # What each job may take at an effort of 1
 FAULT_FREE, FLIPS, OTHER_SINGLES, SAMPLED_SINGLES, CURVE, SWEEP = 10, 20, 15, 3, 3, 5
@@ -78,6 +78,11 @@ class Costs:
         later = list(network.signals)[list(network.signals).index(site.layer) + one_word :]
         words = sum(e.size * e.uses for e in network.sites.values() if e.layer in later and (e.parameter or e.node))
         return _PER_PAIR + words * self._per_word * (0.1 if one_word else 0.25)
+
+
+def slowdown(fault: FaultModel) -> int:
+    """What a sampled trial costs, in fault-free runs. A transient fault's input runs alone, and noise is drawn."""
+    return 25 if fault.transient else 5 if isinstance(fault, Noise) else 1
 
 
 def share_out(seconds: float, setup: float, run: float, *, inputs: int, trials: int) -> tuple[int, int]:

@@ -43,6 +43,11 @@ class Flips(NamedTuple):
         """The number of flips."""
         return sum(each.changed.size for each in self.result.counts)
 
+    @property
+    def population(self) -> int:
+        """The number of stored bits."""
+        return sum(each.site.size * each.per_word for each in self.result.description.tried)
+
     def worst(self, model: Any, count: int) -> list[FaultOutcome]:
         """The worst that were tried."""
         found = self.result.worst(count)

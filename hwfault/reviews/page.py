@@ -7,13 +7,13 @@ from typing import Any
 import jinja2
 
 from hwfault.reliability.units import TIME
+from hwfault.reports.names import shortened
 from hwfault.reports.precision import short
 from hwfault.reports.review import score_name
 from hwfault.reports.terminal import percent
 from hwfault.results.review import Review
 from hwfault.reviews import plots
-from hwfault.reviews.verdict import spell_amount
-
+from hwfault.reviews.amounts import outward, spell_amount
 
 _LETTER_IN_EM = 74
 
@@ -29,6 +29,8 @@ def render(review: Review) -> str:
     )
     environment.filters |= {
         "percent": percent,
+        "shortened": shortened,
+        "outward": outward,
         "short": short,
         "count": "{:,}".format,
         "time": _time,
@@ -43,7 +45,7 @@ def _page_one(review: Review) -> dict[str, Any]:
     """The size of print that keeps it to one sheet. Of many designs it leaves out the estimates and intervals."""
     crowded = len(review.designs) > 3
     row, alert, design = (
-        (1.8, 2.6, 10) if crowded else (3.1, 3.8, 12)
+        (1.8, 2.6, 11) if crowded else (3.1, 3.8, 12)
     )  # heights in em, as templates/review.css sets them
     height = 32.0
     for each in review.designs:
@@ -53,8 +55,9 @@ def _page_one(review: Review) -> dict[str, Any]:
     return {"crowded": crowded, "fit": round(min(_LETTER_IN_EM / height, 1.05), 3)}
 
 
-def _time(hours: float) -> str:
+def _time(hours: float, at_least: bool = False) -> str:
     unit = next(
         (each for each in ("years", "days", "h", "min", "s", "ms", "us") if hours >= 2 * TIME.units[each]), "ns"
     )
-    return f"{short(hours / TIME.units[unit])} {unit}"
+    count = hours / TIME.units[unit]
+    return f"{short(outward(count, 3, up=False) if at_least else count)} {unit}"

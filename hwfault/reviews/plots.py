@@ -91,7 +91,7 @@ def compared_curves(designs: Sequence[DesignReview]) -> Figure:
         _in_percent(ax)
     axes[0].set_ylabel("Critical share of inputs")
     legend = figure.legend(
-        lines.values(), [f"{n + 1}  {label}" for n, label in lines], loc="outside lower center", ncols=3
+        lines.values(), [f"{n + 1}. {label}" for n, label in lines], loc="outside lower center", ncols=3
     )
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -34,7 +34,7 @@ class Singles(NamedTuple):
 
 def fault_kinds(bench: Bench) -> list[FaultModel]:
     """Bit flips, and then the others. One that the user did not ask for is left out if it has nothing to strike."""
-    kinds = {"flip": BitFlip()} | dict[str, FaultModel]()
+    kinds: dict[str, FaultModel] = {"flip": BitFlip()}
     for fault in USUAL_FAULTS if bench.scope.fault is None else bench.scope.fault:
         try:
             kind = select(bench.design.model.sites, fault, None).targets[0][0]
@@ -91,8 +91,11 @@ def _can_try_all(experiment: Experiment, seconds: float) -> bool:
 
 
 def _sample(bench: Bench, experiment: Experiment, settings: Settings) -> MonteCarloResult:
-    costs, scope = effort.Costs(experiment.model), bench.scope
-    per_trial = costs.setup + costs.run * len(experiment.stimuli)
+    costs, scope, (fault, _) = effort.Costs(experiment.model), bench.scope, experiment.chosen[0]
+    run = costs.run * effort.slowdown(fault)
+    if effort.slowdown(fault) == 1:  # It takes the plainest of the shortcuts.
+        run = min(run, 2 * costs.exhaustive(experiment.chosen)[1] / populations(experiment.chosen)[0].size)
+    per_trial = costs.setup + run * len(experiment.stimuli)
     trials = int(np.clip(effort.SAMPLED_SINGLES * scope.effort / per_trial, 100, _MOST_TRIALS * max(scope.effort, 1)))
     return run_monte_carlo(experiment, settings, Sampling(count=1, trials=trials, seed=scope.seed))
 

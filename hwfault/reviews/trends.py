@@ -20,7 +20,8 @@ def run_curves(bench: Bench, kinds: list[FaultModel]) -> dict[str, MonteCarloRes
     """By fault model, a campaign over rates. All designs get the same rates, so that they can be compared."""
     model, scope, costs, curves = bench.design.model, bench.scope, effort.Costs(bench.design.model), {}
     seconds = effort.CURVE * scope.effort / len(_RATES_PER_BIT)
-    inputs, trials = _fitting(bench, seconds, costs.setup, costs.broken_run, _CURVE_INPUTS, _CURVE_TRIALS)
+    run = costs.broken_run * max(map(effort.slowdown, kinds))
+    inputs, trials = _fitting(bench, seconds, costs.setup, run, _CURVE_INPUTS, _CURVE_TRIALS)
     data = bench.inputs(inputs, "Degradation curves")
     for number, kind in enumerate(kinds):
         if scope.fault is not None or kind.name in _USUAL_CURVES:

@@ -4,6 +4,7 @@ import math
 
 from hwfault.reliability.exposure import COLUMNS, configuration_risk
 from hwfault.results.review import FAIL, NOT_ENOUGH_TRIALS, PASS, Verdict
+from hwfault.reviews.amounts import outward, spell_amount
 from hwfault.reviews.risk import Assessment
 
 _GROWTH = [2 ** (step / 2) for step in range(1, 81)]
@@ -12,17 +13,17 @@ _GROWTH = [2 ** (step / 2) for step in range(1, 81)]
 def judge(assessment: Assessment | None, given_inputs: int, *, rtl_agrees: bool | None) -> Verdict:
     """Only an upper bound passes, and only a lower one, or what no trial can change, fails."""
     if rtl_agrees is False:
-        return Verdict(FAIL, "The RTL disagrees with the simulator, so no figure here is known to hold for it.")
+        return Verdict(FAIL, "The RTL's check failed, so no figure here is known to hold for the RTL.")
     if assessment is None:
         return Verdict(None, "No mission was given.")
     if (goal := assessment.mission.goal) is None:
         return Verdict(None, "The mission has no limit.")
     column, rates = COLUMNS[goal.figure][1], assessment.rates
 
-    def amount(value: float) -> str:
-        # Enough digits to tell it from the limit
-        digits = next((n for n in range(3, 17) if f"{value:.{n}g}" != f"{goal.most:.{n}g}"), 3)
-        return spell_amount(goal.figure, value, digits)
+    def amount(value: float, *, up: bool = True) -> str:
+        # Enough digits to stay on its side of the limit
+        digits = next((n for n in range(3, 13) if (outward(value, n, up=up) - goal.most) * (value - goal.most) > 0), 13)
+        return spell_amount(goal.figure, outward(value, digits, up=up), digits)
 
     what = " of inferences are wrong" * (goal.figure != "fit")
     bound = amount(getattr(rates, goal.figure).bound) + what
@@ -33,29 +34,16 @@ def judge(assessment: Assessment | None, given_inputs: int, *, rtl_agrees: bool 
         return Verdict(FAIL, f"Configuration memory alone is bounded at {amount(fixed)}, over the limit of {limit}.")
     if (least := assessment.limits()[0][column]) > goal.most:
         taken = " with configuration memory at its bound," * bool(fixed)
-        return Verdict(FAIL, f"At least {amount(least)}{what},{taken} over the limit of {limit}.")
+        return Verdict(FAIL, f"At least {amount(least, up=False)}{what},{taken} over the limit of {limit}.")
     text = f"At most {bound}, against a limit of {limit}. "
     for more in _GROWTH:
         lower, upper = (each[column] for each in assessment.limits(more))
         if upper <= goal.most or lower > goal.most:
-            inputs, flips = _rounded_up(rates.inputs * more), assessment.flips
-            faults = _rounded_up(flips.tried * more) if flips.drawn else None
+            inputs, flips = math.ceil(outward(rates.inputs * more, 2)), assessment.flips
+            faults = min(math.ceil(outward(flips.tried * more, 2)), flips.population) if flips.drawn else None
             remedies = ["give more data"] * (inputs > given_inputs)
             remedies += ["raise the effort"] * bool(faults or rates.inputs < given_inputs or more > 10)
             text += f"At the shares seen, about {inputs:,} inputs{f' and {faults:,} sampled bits' if faults else ''} "
             text += f"could show a {'pass' if upper <= goal.most else 'failure'}: {' and '.join(remedies)}."
             return Verdict(NOT_ENOUGH_TRIALS, text, inputs, faults)
     return Verdict(NOT_ENOUGH_TRIALS, text + "The estimate is too close to the limit for more inputs to settle it.")
-
-
-def spell_amount(figure: str, value: float, digits: int = 3) -> str:
-    """A value of "fit" or "wrong_share" with its unit, as a mission file has them."""
-    if figure == "fit":
-        return f"{value:.{digits}g} FIT"
-    unit, size = ("%", 1e-2) if value >= 1e-3 else (" ppm", 1e-6) if value >= 1e-6 else (" ppb", 1e-9)
-    return f"{value / size:.{digits}g}{unit}"
-
-
-def _rounded_up(count: float) -> int:
-    step = 10 ** max(int(math.log10(count)) - 1, 0)
-    return int(math.ceil(count / step) * step)

@@ -100,8 +100,9 @@ def test_the_worst_design_gives_the_verdict(net, limits):
 
 
 def test_rtl_that_disagrees_prevents_a_pass(net):
-    run = {"words": 360, "simulator": "Icarus", "fingerprint": net.fingerprint}
-    good, bad = (review(net, 1000, rtl=SimpleNamespace(**run, agrees=not n, differing=n)) for n in (0, 7))
+    run = {"words": 360, "simulator": "Icarus", "fingerprint": net.fingerprint, "subject": "all", "problems": []}
+    runs = [run | {"agrees": not differing, "differing": differing} for differing in (0, 7)]
+    good, bad = (review(net, 1000, rtl=SimpleNamespace(**each, summary=each.copy)) for each in runs)
     assert (good.verdict, bad.verdict) == ("PASS", "FAIL")
     assert re.search("agrees.*360 words, Icarus", good.html())
     assert re.search("DISAGREES.*7 of 360 words", bad.html())
