@@ -21,6 +21,8 @@ FEWEST_INPUTS = 32  # on fewer than this, trying every fault says less than samp
 
 _PER_WORD = {np.dtype(np.int32): 0.06e-9, np.dtype(np.int64): 0.15e-9, np.dtype(object): 100e-9}
 _PER_FLOAT_WORD, _PER_PAIR, _PER_TRIAL = 2e-9, 2e-9, 50e-6
+_PER_TABLE_ENTRY, _PER_TABLE_PAIR = 0.15e-9, 15e-9
+_PER_INTERPRETED_WORD = 35e-6  # past 64 bits, for any number of inputs
 _TABULATED_WIDTH = 8
 
 
@@ -40,7 +42,10 @@ class Costs:
             lane = inner.link([BitFlip().target(site) for site in inner.sites.values() if site.stored]).lane
             self.run = self.broken_run = 30e-9 + words * _PER_WORD[lane]
             self.setup, self.fault_free = _PER_TRIAL, self.run + words * _PER_FLOAT_WORD
-            self._per_word = 0 if lane.hasobject else _PER_WORD[lane]
+            if lane.hasobject:
+                self.setup += words * _PER_INTERPRETED_WORD
+            else:
+                self._per_word = _PER_WORD[lane]
         else:
             self.run, self.broken_run = 15e-6 + words * 3e-9, 50e-6 + words * 40e-9
             self.setup, self.fault_free = 0.8e-3 + words * 150e-9, self.run
@@ -55,7 +60,7 @@ class Costs:
 
     def single(self, fault: FaultModel, site: Site) -> tuple[float, float]:
         """Likewise, one of them."""
-        rerun = self.setup * (not isinstance(bare(self._model), Network)), self.run
+        rerun = 0 if self._per_word else self.setup, self.run
         guards = self._model.storage.values() if isinstance(self._model, Protected) and not fault.on_operand else ()
         for guard in (each for each in guards if site in (each.site, each.spare)):
             one_bit = fault.per_bit or isinstance(fault, SignFlip)
@@ -68,16 +73,19 @@ class Costs:
             if fault != BitFlip() or (copied is not None and (copied != copied[0]).any()):
                 return rerun
             site = guard.site
-        return (0, self._shortcut(site)) if self._per_word else rerun
+        return self._shortcut(site) if self._per_word else rerun
 
-    def _shortcut(self, site: Site) -> float:
+    def _shortcut(self, site: Site) -> tuple[float, float]:
+        """A fault that changes one word costs a share of the later layers. Others cost more, and in their own too."""
         network: Network = bare(self._model)
-        one_word = site.uses == 1 and site.role != "channel" and (site.parameter or site.node)
+        table = site.stored and not site.parameter
+        one_word = site.uses == 1 and site.role != "channel" and not table
         if one_word and site.operand and network.signals[site.layer].format.width <= _TABULATED_WIDTH:
-            return _PER_PAIR / 2
+            return 0, _PER_PAIR / 2
         later = list(network.signals)[list(network.signals).index(site.layer) + one_word :]
         words = sum(e.size * e.uses for e in network.sites.values() if e.layer in later and (e.parameter or e.node))
-        return _PER_PAIR + words * self._per_word * (0.1 if one_word else 0.25)
+        rest = words * self._per_word * (0.06 if one_word else 0.25)
+        return (_PER_TABLE_ENTRY * site.size, _PER_TABLE_PAIR + rest) if table else (0, _PER_PAIR + rest)
 
 
 def slowdown(fault: FaultModel) -> int:
@@ -85,7 +93,12 @@ def slowdown(fault: FaultModel) -> int:
     return 25 if fault.transient else 5 if isinstance(fault, Noise) else 1
 
 
+def fewest_trials(setup: float) -> int:
+    """Whatever the allowance."""
+    return 100 if setup < 0.02 else 10
+
+
 def share_out(seconds: float, setup: float, run: float, *, inputs: int, trials: int) -> tuple[int, int]:
-    """Of at most so many `inputs` and `trials`, those that fit. Trials give way first, down to a hundred."""
-    fitting = int(np.clip(seconds / (setup + run * inputs), min(trials, 100), trials))
+    """Of at most so many `inputs` and `trials`, those that fit. Trials give way first."""
+    fitting = int(np.clip(seconds / (setup + run * inputs), min(trials, fewest_trials(setup)), trials))
     return int(np.clip((seconds / fitting - setup) / run, min(inputs, 8), inputs)), fitting

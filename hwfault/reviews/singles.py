@@ -96,7 +96,8 @@ def _sample(bench: Bench, experiment: Experiment, settings: Settings) -> MonteCa
     if effort.slowdown(fault) == 1:  # It takes the plainest of the shortcuts.
         run = min(run, 2 * costs.exhaustive(experiment.chosen)[1] / populations(experiment.chosen)[0].size)
     per_trial = costs.setup + run * len(experiment.stimuli)
-    trials = int(np.clip(effort.SAMPLED_SINGLES * scope.effort / per_trial, 100, _MOST_TRIALS * max(scope.effort, 1)))
+    limits = effort.fewest_trials(costs.setup), _MOST_TRIALS * max(scope.effort, 1)
+    trials = int(np.clip(effort.SAMPLED_SINGLES * scope.effort / per_trial, *limits))
     return run_monte_carlo(experiment, settings, Sampling(count=1, trials=trials, seed=scope.seed))
 
 
