@@ -44,9 +44,8 @@ def render(review: Review) -> str:
 def _page_one(review: Review) -> dict[str, Any]:
     """The size of print that keeps it to one sheet. Of many designs it leaves out the estimates and intervals."""
     crowded = len(review.designs) > 3
-    row, alert, design = (
-        (1.8, 2.6, 11) if crowded else (3.1, 3.8, 12)
-    )  # heights in em, as templates/review.css sets them
+    # Heights in em, as templates/review.css sets them
+    row, alert, design = (1.8, 2.6, 11) if crowded else (3.1, 3.8, 12)
     height = 32.0
     for each in review.designs:
         rates = 0 if each.protection is None else 1 + bool(each.protection.after)
