@@ -34,7 +34,7 @@ def demo(
         data=str(output / DATA),
         mission=output / MISSION,
         output=output,
-        work=Work(bits=[4, 6, 8, 10, 12], effort=0.1),
+        work=Work(bits=[4, 6, 8, 10, 12], effort=0.04),
         formats=ComparedFormats(precision=[precision]),
     )
     with compiling_ahead() as wait:

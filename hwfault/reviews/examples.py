@@ -25,7 +25,7 @@ def write_examples(folder: Path, *, overwrite: bool) -> None:
         for name, rate in zip(MODELS, (0, 0.2), strict=False):
             trainer = Trainer(x[seen], labels[seen], hidden=32, node_fault_rate=rate, steps=200_000, scale=False)
             trainer.fit().save(scratch / name)
-        save(AssociativeMemory.generate(neurons=120, message_bits=16, pattern_noise=0.3), scratch / MODELS[2])
+        save(AssociativeMemory.generate(neurons=80, message_bits=16, pattern_noise=0.3), scratch / MODELS[2])
         save_arrays({"x": x[unseen], "label": labels[unseen]}, scratch / DATA)
         shutil.copyfile(DEMO_MISSION, scratch / MISSION)
         for new in sorted(scratch.iterdir()):
