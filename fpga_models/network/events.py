@@ -9,14 +9,15 @@ from fpga_models.arithmetic.cast import cast_code, cast_real, round_code
 from fpga_models.arithmetic.format import Codes
 from fpga_models.compiler.floors import float_bits
 from fpga_models.compiler.jit import inlined
-from fpga_models.compiler.lanes import Lanes, Words, element, lanes_of, load, put, splat, store
-from fpga_models.network.layers.dense_kernels import finish_sum, first_sum, packed_per_node, sums_of
+from fpga_models.compiler.lanes import Lanes, Words, element, lane_numbers, lanes_of, load, put, splat, store, where
+from fpga_models.network.layers.dense_kernels import finish_sum, packed_per_node, sums_of
 from fpga_models.network.program import (
     DENSE_FLOORED,
     DENSE_PAIRED,
     SOFTMAX,
     Program,
     Step,
+    cast_of,
     patch_of,
     row_read,
     row_written,
@@ -25,8 +26,9 @@ from fpga_models.network.program import (
 
 # A key holds, from the top: whether the word is a signal, its step plus 1, and then either its index in the program's
 # words, or its phase and its node. Inside a sum, the position of its tap in the order of addition and its stage follow.
-SIGNAL, STEP_SHIFT, PHASE_SHIFT, NODE_SHIFT, POSITION_SHIFT = 1 << 62, 48, 46, 24, 2
-OPERAND, PRODUCT, ACCUM, CHANNEL, RESULT = range(5)
+# A bias or a weight that is faulty in one lane alone counts as a signal inside the sum.
+SIGNAL, STEP_SHIFT, PHASE_SHIFT, NODE_SHIFT, POSITION_SHIFT = 1 << 62, 48, 46, 24, 3
+BIAS, WEIGHT, OPERAND, PRODUCT, ACCUM, CHANNEL, RESULT = range(7)
 IN_SUM, ON_CHANNEL, ON_WORD = range(3)
 MOST_WORDS, MOST_LAYERS = 1 << 21, 1 << 12  # what the fields of a key have room for
 
@@ -37,7 +39,8 @@ class Events(NamedTuple):
     Attributes:
         gain, offset: Empty if no fault scales. `offset` is in codes.
         casts, cast: The casts that follow a scaling, and each fault's row of them.
-        struck: Receives each fault's word before and after, in the first lane.
+        lanes: The one lane that each fault acts in. Empty if they act in all.
+        struck: Receives each fault's word before and after, in its first lane.
     """
 
     starts: Codes
@@ -48,20 +51,25 @@ class Events(NamedTuple):
     offset: NDArray[np.float64]
     casts: Codes
     cast: Codes
+    lanes: Codes
     struck: Codes
 
 
 @inlined
 def _hit(value: Lanes, events: Events, at: int, spare: Words, lanes: int) -> Lanes:
-    """Applies one fault to the first `lanes` lanes at least, and leaves the result in the first `spare` row too."""
+    """Applies a fault to its own lane, or to the first `lanes` at least. The first `spare` row gets the result too."""
+    first, masked = 0, (value & element(events.keep, at)) ^ element(events.flip, at)
+    if len(events.lanes):
+        first, lanes = element(events.lanes, at), 1
+        masked = where(lane_numbers(spare) == first, masked, value)
     store(spare, 0, value)
-    events.struck[at, 0] = element(spare, 0)
-    store(spare, 0, (value & element(events.keep, at)) ^ element(events.flip, at))
+    events.struck[at, 0] = element(spare, first)
+    store(spare, 0, masked)
     if len(events.gain) and (events.gain[at] != 1 or events.offset[at] != 0):
-        for lane in range(lanes):
+        for lane in range(first, first + lanes):
             scaled = element(spare, lane) * events.gain[at] + events.offset[at]
             put(spare, lane, cast_real(scaled, events.casts, events.cast[at]))
-    events.struck[at, 1] = element(spare, 0)
+    events.struck[at, 1] = element(spare, first)
     return load(spare, 0)
 
 
@@ -127,13 +135,20 @@ def _struck_sum(
     """Adds up again the node of fault `at`, with all faults inside its sum. Returns its word, and the next fault."""
     base = int(element(events.keys, at)) >> NODE_SHIFT << NODE_SHIFT
     node, sums = phase_and_node(base)[1], sums_of(program, step)
-    acc, patch = first_sum(sums, program.words, tile, node)[0], patch_of(step, node, pixel)
+    start, product, add = cast_of(program, step, 5), cast_of(program, step, 6), cast_of(program, step, 7)
+    bias, at = _hits(splat(tile, element(program.words, sums.biases + node)), events, at, stop, base + BIAS, spare)
+    acc, patch = cast_code(bias, start)[0], patch_of(step, node, pixel)
     for position in range(sums.n_in):
         tap, key = element(program.words, sums.order + position), base + (position << POSITION_SHIFT)
-        x, at = _hits(load(tile, row_read(program, step, patch, tap)), events, at, stop, key + OPERAND, spare)
-        term = cast_code(x * element(program.words, sums.weights + node * sums.n_in + tap), sums.product)[0]
-        term, at = _hits(term, events, at, stop, key + PRODUCT, spare)
-        acc, at = _hits(cast_code(acc + term, sums.add)[0], events, at, stop, key + ACCUM, spare)
+        x = load(tile, row_read(program, step, patch, tap))
+        weight = splat(tile, element(program.words, sums.weights + node * sums.n_in + tap))
+        if at == stop or element(events.keys, at) > key + ACCUM:
+            acc = cast_code(acc + cast_code(x * weight, product)[0], add)[0]
+            continue
+        weight, at = _hits(weight, events, at, stop, key + WEIGHT, spare)
+        x, at = _hits(x, events, at, stop, key + OPERAND, spare)
+        term, at = _hits(cast_code(x * weight, product)[0], events, at, stop, key + PRODUCT, spare)
+        acc, at = _hits(cast_code(acc + term, add)[0], events, at, stop, key + ACCUM, spare)
     return finish_sum(sums, acc)[0], at
 
 

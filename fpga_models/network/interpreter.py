@@ -36,7 +36,7 @@ def run_step(program: Program, index: int, tile: Words, scratch: Scratch) -> Lan
 def run_sets(
     program: Program,
     events: Events,
-    paired: bool,
+    own_inputs: int,
     codes: Words,
     start: int,
     stop: int,
@@ -46,12 +46,12 @@ def run_sets(
     words: Codes,
     overflows: Codes,
 ) -> None:
-    """Runs each set on inputs `start` up to `stop`, or if `paired` on its own input, and copies the `watched` rows."""
+    """Runs each set on inputs `start` up to `stop`, of all or of its `own_inputs`, and copies the `watched` rows."""
     lanes = lanes_of(tile)
     for each in range(len(events.starts) - 1):
         first_fault, stop_fault = events.starts[each], events.starts[each + 1]
         first_signal = strike_stored(program, events, first_fault, stop_fault, scratch.rows)
-        inputs = codes[each : each + 1] if paired else codes
+        inputs = codes[each * own_inputs :] if own_inputs else codes
         for first in range(start, stop, lanes):
             count, at = min(lanes, stop - first), first_signal
             used = load_inputs(inputs[first : first + count], tile)

@@ -127,7 +127,7 @@ class _Voter:
             owners, voted, copies = np.repeat(owners, words.shape[1]), words[nodes].ravel(), []
             for mine in (own & (replica == each) for each in range(3)):
                 together = FaultSets.join(faults.sets, [faults.take(mine), common])
-                run = inner.execute(stimuli, together, inner.linked.rows_of[result.layer], paired=True)
+                run = inner.execute(stimuli, together, inner.linked.rows_of[result.layer], own_inputs=1)
                 struck[mine] = run.struck[: mine.sum()]
                 copies.append(run.words[owners, 0, voted])
             a, b, c = copies

@@ -5,8 +5,10 @@ import pytest
 from fxpmath import Fxp
 
 import hwfault as hw
+from fpga_models.faults.sets import FaultSets, one_set
 from fpga_models.network import program
 from tests.support.onnx_files import dense, save_chain
+from tests.support.random_images import random_image_case
 from tests.support.random_networks import WIDTHS, random_case, random_faults
 
 
@@ -147,3 +149,20 @@ def test_many_inputs_give_what_each_gives_alone(tmp_path, monkeypatch):
     monkeypatch.setattr("fpga_models.network.runner._WORDS_PER_CALL", 1)
     case = random_case(3, tmp_path, "medium", inputs=700)
     assert case.network.run(case.x).raw.tolist() == case.expected()[case.layers[-1]["name"]]
+
+
+@pytest.mark.parametrize("widths", ["narrow", "medium", "wide", "huge"])
+def test_inputs_with_faults_of_their_own_share_a_tile_unharmed(widths, tmp_path):
+    changed = 0
+    for seed in range(3 if widths == "huge" else 16):
+        make_case = random_image_case if seed % 2 else random_case
+        case, pick = make_case(seed, tmp_path, widths, inputs=37), random.Random(seed)
+        network, codes = case.network, case.network.encode(case.x)[0]
+        targets, pool = one_set([f for _ in range(3) for f in random_faults(network, pick, 3)[0]], network.sites)
+        rng, runner = np.random.default_rng(seed), network.runner(targets)
+        drawn = pool.take(rng.integers(len(pool.word), size=90))
+        faults = FaultSets(37, rng.integers(37, size=90), *drawn[2:])
+        alone = [runner.run(codes[n : n + 1], faults.between(n, n + 1))[0] for n in range(37)]
+        assert np.array_equal(runner.run(codes, faults, paired=True), alone), seed
+        changed += np.sum(np.concatenate(alone) != network.run_raw(codes).raw)
+    assert changed

@@ -114,17 +114,19 @@ class Dense(Layer):
         reach = _reach(x, weights, actual, product, first.rounded, unknown)
         whole = plan_cast(reach, self.accum)
 
-        # A sum that wraps, or cannot overflow, is the same in any order and needs only one overflow check. A fault
-        # inside it needs each word as the hardware holds it.
+        # A sum that wraps, or cannot overflow, is the same in any order and needs only one overflow check. One with a
+        # fault inside needs each word as the hardware holds it, and the shortcuts for single faults split every sum.
         inside = not context.exposed.isdisjoint(_INSIDE_SUMS)
-        order_free = whole.cast.handling in (FITS, WRAP) and not inside
+        order_free = whole.cast.handling in (FITS, WRAP) and not (inside and context.single)
+        add = plan_cast(Span(2 * self.accum.min_raw, 2 * self.accum.max_raw, self.accum.frac_bits), self.accum)
+        in_turn, at_once = (first, product, add), (first.without_overflow(), product.without_overflow(), whole)
         if order_free:
-            plans = first.without_overflow(), product.without_overflow(), whole
-            casts, headroom = (plans[0].cast, plans[1].cast, Cast(), whole.cast), 0
+            casts = at_once[0].cast, at_once[1].cast, Cast(), whole.cast
         else:
-            add = plan_cast(Span(2 * self.accum.min_raw, 2 * self.accum.max_raw, self.accum.frac_bits), self.accum)
-            plans, headroom = (first, product, add), (2 + weights.shape[1] if inside else 1) << self.accum.width
             casts = first.cast, product.cast, add.cast, add.cast if add.cast.handling == WRAP else Cast()
+        struck = tuple(plan.cast for plan in in_turn) if inside else casts[:3]
+        plans = [*at_once * order_free, *in_turn * (inside or not order_free)]
+        headroom = (2 + weights.shape[1] if inside else not order_free) << self.accum.width
         result = plan_cast(self.accum if inside else whole.result, self.result)
         peak = max(x.peak, any_weight.peak, reach.peak + headroom, result.peak, *(plan.peak for plan in plans))
 
@@ -141,7 +143,7 @@ class Dense(Layer):
             arrays["packed"] = even[:, ::2] & 0xFFFF | even[:, 1::2] << 16
         floored_peak = max(widest + 1, reach.peak) if kind == DENSE_SUMMED and truncates(product.cast) else None
         return Operation(
-            kind, len(weights), (*casts, result.cast, Cast(low=-peak)), arrays, peak, floored_peak=floored_peak
+            kind, len(weights), (*casts, result.cast, *struck, Cast(low=-peak)), arrays, peak, floored_peak=floored_peak
         )
 
     def _order(self, n_out: int, n_in: int) -> NDArray[np.intp]:

@@ -37,7 +37,10 @@ _TAPS_IN_CACHE = 128  # rows of 128 bytes: half of a first-level cache
 
 
 class Sums(NamedTuple):
-    """A dense step by value. Where order matters `add` handles overflow; where not, `whole` does, once."""
+    """A dense step by value. Where order matters `add` handles overflow; where not, `whole` does, once.
+
+    The step's casts are these five, then `start`, `product` and `add` for a sum with faults inside, and then `least`.
+    """
 
     n_in: int
     start: Cast
@@ -74,7 +77,7 @@ def sums_from(program: Program, step: Step, node: int) -> Sums:
         offset_of(program, step, 2),
         offset_of(program, step, 3) + node,
         offset_of(program, step, 4) + node * packed_per_node(step),
-        cast_of(program, step, 5).low,
+        cast_of(program, step, 8).low,
     )
 
 
