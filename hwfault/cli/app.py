@@ -65,5 +65,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
-        print("Interrupted. With -o, the work is kept, and the same command resumes it.", file=sys.stderr)
+        print("Interrupted. The same command resumes any trials or training that -o has kept.", file=sys.stderr)
         sys.exit(130)

@@ -1,6 +1,7 @@
 """Results as CSV, JSON, pictures and arrays."""
 
 import csv
+import io
 import itertools
 import json
 import zipfile
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fpga_models.faults.protocol import pieces
 from fpga_models.network.graph import Output
 from hwfault.importers.files import FilePath
 from hwfault.reports.names import as_text
@@ -34,7 +36,7 @@ def export_exhaustive(result: ExhaustiveResult, folder: FilePath, *, overwrite: 
     """Writes the summary, a row per fault, and the heat map."""
     picture = result.plot().get_figure(root=True)
     assert picture is not None
-    _export(folder, result.summary(worst), _fault_rows(result), HEATMAP, picture, overwrite)
+    _export(folder, result.summary(worst), _fault_lines(result), HEATMAP, picture, overwrite)
 
 
 def export_monte_carlo(result: MonteCarloResult, folder: FilePath, *, overwrite: bool) -> None:
@@ -139,25 +141,39 @@ def _export(
         picture.savefig(scratch / name, dpi=_DOTS_PER_INCH)
 
 
-def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
-    """Writes rows as they are, so users' names go through `as_text` first."""
+def write_csv(path: Path, rows: Iterable[Iterable[Any] | str]) -> None:
+    """Writes rows, or text that is CSV already. Users' names go through `as_text` first."""
     with open(path, "w", encoding="utf-8", errors="replace", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(rows)
+        writer = csv.writer(file, lineterminator="\n")
+        for row in rows:
+            (file.write if isinstance(row, str) else writer.writerow)(row)
 
 
-def _fault_rows(result: ExhaustiveResult) -> Iterator[Iterable[Any]]:
+def _fault_lines(result: ExhaustiveResult) -> Iterator[str]:
+    """There can be millions of rows, so each distinct cell is turned into text only once."""
     figures = ["masked", "tolerable", "critical"] if result.description.judged else ["masked", "changed"]
     figures += ["corrected", "detected"] * result.description.decoded
     figures += ["max_error"] * result.description.sizes
-    yield "fault", "site", "index", "bit", *figures
+    yield _line(["fault", "site", "index", "bit", *figures])
     for each in result.counts:
-        indices = (" ".join(map(str, index)) for index in np.ndindex(each.site.shape))
-        bits = range(each.per_word) if each.changed.ndim > len(each.site.shape) else [""]
-        names = itertools.product([as_text(each.fault.text)], [as_text(each.site.name)], indices, bits)
-        columns = [getattr(each, figure).ravel() for figure in figures]
-        for start in range(0, each.changed.size, _ROWS_AT_ONCE):
-            values = zip(*(column[start : start + _ROWS_AT_ONCE].tolist() for column in columns), strict=True)
-            yield from (name + row for row, name in zip(values, names, strict=False))
+        names = _line([as_text(each.fault.text), as_text(each.site.name)])[:-1]
+        indices = itertools.product(*(map(str, range(length)) for length in each.site.shape))
+        columns = [each.by_word(getattr(each, figure)) for figure in figures]
+        for part in pieces(each.site.size, _ROWS_AT_ONCE // each.per_word + 1):
+            cells = np.empty((len(part), each.per_word, 2 + len(figures)), object)
+            cells[..., 0] = [[f"{names},{' '.join(index)},"] for index in itertools.islice(indices, len(part))]
+            cells[..., 1] = list(map(str, range(each.per_word))) if each.changed.ndim > len(each.site.shape) else ""
+            for place, column in enumerate(columns, 2):
+                values, end = column[part.start : part.stop], "\n" * (place == len(columns) + 1)
+                distinct = np.unique(values)
+                texts = np.array([f",{value}{end}" for value in distinct.tolist()], object)
+                cells[..., place] = texts[np.searchsorted(distinct, values)]
+            yield "".join(cells.ravel().tolist())
+
+
+def _line(row: Iterable[Any]) -> str:
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerow(row)
+    return text.getvalue()
 
 
 def _point_rows(result: MonteCarloResult) -> Iterator[Iterable[Any]]:

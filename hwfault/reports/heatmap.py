@@ -49,9 +49,8 @@ def draw_heatmap(result: ExhaustiveResult, ax: Axes | None = None) -> Axes:
     for (row, column), share in np.ndenumerate(grid):
         if not np.isnan(share):
             dark = share > 0 and norm(share) > 0.7
-            ax.text(
-                column, row, _cell_text(share), ha="center", va="center", size=7, color="white" if dark else "black"
-            )
+            colour = "white" if dark else "black"
+            ax.text(column, row, _cell_text(share), ha="center", va="center", size=7, color=colour, in_layout=False)
 
     outcome = "changed" if result.counts[0].critical is None else "critical"
     ax.set_yticks(range(len(labels)), labels.values(), parse_math=False)

@@ -66,9 +66,11 @@ def sweep_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
     figures = [score.replace("_", " "), "overflows", "parameter bits", *([summary["figure"], "failure"] * faulty)]
     yield Listing(title, ["faults", "bits", "integer bits, modes", "front"], figures, rows)
     if faulty:
+        tried = summary.get("inputs_under_faults", summary["inputs"])
+        which = f" on a random {tried:,} of the inputs (with --trials, on all)" * (tried < summary["inputs"])
         yield Text(f"Critical: {summary['criterion']}.")
         yield Text(
-            f"{summary['trials']:,} trials a point, with {summary['confidence']:.0%} intervals. "
+            f"{summary['trials']:,} trials a point{which}, with {summary['confidence']:.0%} intervals. "
             "Failure is the upper end; for single faults, times the number that are possible."
         )
     for each in summary["refused"]:
