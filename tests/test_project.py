@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +15,26 @@ from hwfault.assets import DIGITS_CLASSIFIER
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_hardware_package_needs_only_numpy_and_numba():
+def libraries_of(package):
     imported = set()
-    for path in (ROOT / "fpga_models").rglob("*.py"):
+    for path in (ROOT / package).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 imported |= {(getattr(node, "module", None) or each.name).split(".")[0] for each in node.names}
+    return imported - set(sys.stdlib_module_names) - {package}
+
+
+def test_the_hardware_package_needs_only_numpy_and_numba():
     # fxpmath is imported only to hand a result to it.
-    assert imported - set(sys.stdlib_module_names) == {"fpga_models", "numpy", "numba", "llvmlite", "fxpmath"}
+    assert libraries_of("fpga_models") == {"numpy", "numba", "llvmlite", "fxpmath"}
+
+
+def test_every_library_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = {re.match(r"\w+", each)[0] for each in project["dependencies"]}
+    also_brought = {"yaml": "pyyaml", "google": "onnx", "markupsafe": "jinja2", "pydantic_core": "pydantic"}
+    imported = {also_brought.get(name, name) for name in libraries_of("hwfault")}
+    assert imported - declared == {"fpga_models", "distributed"}  # the extra `dask`
 
 
 def test_editing_a_helper_never_leaves_a_stale_kernel(tmp_path):
