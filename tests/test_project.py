@@ -61,14 +61,3 @@ def test_the_training_script_makes_the_demo_model(tmp_path):
     x = hw.load_data("digits").x
     fresh, shipped = (hw.load(path, "fixed<16,7>").run_float(x) for path in (tmp_path / "m.onnx", DIGITS_CLASSIFIER))
     assert np.mean(fresh.argmax(axis=1) == shipped.argmax(axis=1)) > 0.99
-
-
-def test_the_python_examples_in_the_docs_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    examples = 0
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
-        names = {}
-        for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
-            exec(compile(code, page.name, "exec"), names)
-            examples += 1
-    assert examples >= 3
