@@ -1,12 +1,13 @@
 """`hwfault export`."""
 
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from hwfault.cli.memory.options import Querying, Recalling
-from hwfault.cli.options import Decision, Formats, Json, Model, OptionalData, Overwrite, given, refuse
+from hwfault.cli.options import Decision, Formats, Json, Model, OptionalData, Overwrite, refuse
 from hwfault.cli.reading import Reading
 
 
@@ -49,20 +50,10 @@ def export(
     from hwfault.rtl.report import export_report
 
     refuse({"rounds": recalling.rounds}, "has no meaning for one run of a cluster")
-    memory = given(querying) | given(recalling)
-    if inputs and data is None and kind_of(model) != NETWORK:
-        memory.setdefault("queries", inputs)
-    recipe = Recipe(
-        model=model,
-        data=data,
-        reading=reading,
-        formats=formats,
-        decision=Decision(before_softmax=before_softmax),
-        fault=(),
-        sites=None,
-        memory=memory,
-        seed=seed,
-    )
+    if inputs and data is None and querying.queries is None and kind_of(model) != NETWORK:
+        querying = dataclasses.replace(querying, queries=inputs)
+    files = model, data, reading, formats, Decision(before_softmax=before_softmax)
+    recipe = Recipe.of(files, (None, None, None), (querying, recalling), seed=seed)
     with progress_display("fault trials") as progress:
         hardware, dataset, _ = recipe.load()
         written = export_rtl(

@@ -1,7 +1,7 @@
 """Where a model's sites are in hardware: its memories, and the numbered points at which faults strike."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,18 +35,17 @@ class Floorplan:
 
     def __init__(self, model: Any) -> None:
         self.model, inner = model, bare(model)
-        protected = model.storage if isinstance(model, Protected) else {}
-        self.storage: dict[str, Storage] = {name: each for name, each in protected.items() if inner.sites[name].stored}
+        self.storage: dict[str, Storage] = model.storage if isinstance(model, Protected) else {}
         self._spares = {each.spare.name: each for each in self.storage.values()}
         layers = dict.fromkeys(site.layer for site in inner.sites.values())
         self._identifiers = {name: _identifier(number, name) for number, name in enumerate(layers)}
         self._points: dict[tuple[str, bool, int], Point] = {}
+        memories = dict(self._memories())
         for site in model.sites.values():
             if site.name in self._spares:
                 self._add_spares(self._spares[site.name])
                 continue
-            codes = np.ravel(inner.stored_codes(site)) if site.stored and site.name in inner.sites else None
-            self._add(Target(site), None if codes is None else Words.of(self.stem(site), site.format.width, codes))
+            self._add(Target(site), memories.get(site.name))
             if site.operand:
                 self._add(Target(site, on_operand=True), None)
 
@@ -85,6 +84,17 @@ class Floorplan:
             cell, keep, flip = (1 << target.format.width) - 1, *(int(each[at]) for each in present.effect[:2])
             rows.append((point.number, word, (1 << point.width) - 1 ^ (~keep & cell) << shift, (flip & cell) << shift))
         return rows
+
+    def _memories(self) -> Iterator[tuple[str, Words]]:
+        """By site, the model's stored words, and those of its nodes' other two replicas."""
+        inner, replicas = bare(self.model), self.model.replicas if isinstance(self.model, Protected) else {}
+        parts = {part.site.name: part for each in replicas.values() for part in each.parts}
+        for site in (each for each in inner.sites.values() if each.stored):
+            codes, width = np.ravel(inner.stored_codes(site)), site.format.width
+            yield site.name, Words.of(self.stem(site), width, codes)
+            if part := parts.get(site.name):
+                copies = np.tile(codes[part.words.ravel()], 2)
+                yield part.copies.name, Words.of(f"{self.stem(site)}_copies", width, copies)
 
     def _add_spares(self, storage: Storage) -> None:
         copied = isinstance(storage.scheme, Tmr)

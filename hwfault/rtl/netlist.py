@@ -10,7 +10,7 @@ import numpy as np
 
 from fpga_models.arithmetic.format import Format
 from fpga_models.faults.sites import Site
-from fpga_models.protection.protected import bare
+from fpga_models.protection.protected import Protected
 from fpga_models.protection.schemes import Parity, Secded, Tmr
 from hwfault.rtl.floorplan import Floorplan
 from hwfault.rtl.memory_files import Words
@@ -119,9 +119,13 @@ def _spelt(value: Any) -> str:
 
 
 def _check_protection(plan: Floorplan) -> None:
-    built = {name: each for name, each in plan.storage.items() if type(each.scheme) in _ROMS}
-    for name, scheme in getattr(plan.model, "schemes", {}).items():
-        if name not in built:
-            raise NoVerilog(f"the {scheme.name} protection of {name!r} has no Verilog")
-    for name in plan.model.sites.keys() - bare(plan.model).sites - {each.spare.name for each in built.values()}:
-        raise NoVerilog(f"the protection that adds the site {name!r} has no Verilog")
+    lacking = [
+        f"the {each.scheme.name} protection of {name!r}"
+        for name, each in plan.storage.items()
+        if type(each.scheme) not in _ROMS
+    ]
+    if isinstance(plan.model, Protected):
+        lacking += [f"TMR of the computed words {name!r}" for name in plan.model.voted]
+        lacking += [f"TMR of the nodes of {name!r}" for name in plan.model.replicas]
+    if lacking:
+        raise NoVerilog(f"there is no Verilog for {', or '.join(lacking)}")

@@ -97,8 +97,21 @@ def test_a_protection_that_the_library_lacks_is_named(tmp_path):
 
     network, x = small_network()
     export = hw.export_rtl(hw.protect(network, {"fc1.bias": Odd()}), x, tmp_path, faults=5)
-    assert export.no_design == "the odd protection of 'fc1.bias' has no Verilog"
+    assert export.no_design == "there is no Verilog for the odd protection of 'fc1.bias'"
     assert (tmp_path / "l1_fc1_bias_check.mif").exists()
+
+
+def test_voted_words_and_nodes_get_files_and_vectors_but_no_design(tmp_path):
+    network, x = small_network()
+    model = hw.protect(network, {"fc1": hw.Nodes([1, 3]), "fc2.result": "tmr"})
+    export = hw.export_rtl(model, x, tmp_path, inputs=5, faults=60)
+    assert export.no_design.endswith("TMR of the computed words 'fc2.result', or TMR of the nodes of 'fc1'")
+    assert {each.site for each in export.points} == set(model.sites)
+    assert {each.site for each in export.points if each.file} == {name for name, e in model.sites.items() if e.stored}
+    weights = np.reshape(rows(tmp_path / "l1_fc1_weight.mem"), (4, 3))
+    assert np.array_equal(np.reshape(rows(tmp_path / "l1_fc1_weight_copies.mem"), (2, 2, 3)), [weights[[1, 3]]] * 2)
+    with pytest.raises(hw.InputError, match="holds no design: there is no Verilog for TMR"):
+        hw.cosim(tmp_path)
 
 
 def test_the_commands_take_a_network_and_a_memory(cli, tmp_path):
