@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from hwfault.cli.options import Json, Overwrite, Workers
-from hwfault.cli.review import ComparedFormats, Request, Work
+from hwfault.cli.review_request import ComparedFormats, Request, Work
 
 
 def demo(

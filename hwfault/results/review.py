@@ -85,7 +85,8 @@ class DesignReview:
     cuts: Sequence[str]
 
     def __repr__(self) -> str:
-        concerns = "".join(f" With no fault, {each}." for each in self.fault_free["concerns"])
+        free = self.fault_free
+        concerns = "".join(f" With no fault, {each}." for each in free["defects"] + free["concerns"])
         return f"<DesignReview of {self.name}: {self.verdict.status or 'no verdict'}. {self.verdict.reason}{concerns}>"
 
 
@@ -107,7 +108,7 @@ class Review:
 
     @property
     def verdict(self) -> str | None:
-        """The worst of the designs: "PASS", "NOT ENOUGH TRIALS" or "FAIL". None if there is no limit to meet."""
+        """The worst of the designs: "PASS", "NOT ENOUGH TRIALS" or "FAIL". None if none of them has one."""
         return next((each for each in _WORST_FIRST if any(d.verdict.status == each for d in self.designs)), None)
 
     def summary(self) -> dict[str, Any]:

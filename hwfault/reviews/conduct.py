@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +21,18 @@ from hwfault.reliability.mission import Mission, load_mission
 from hwfault.reliability.rates import check_judged
 from hwfault.reports.inventory import inventory
 from hwfault.results.review import DesignReview, Review
+from hwfault.reviews import agreement
 from hwfault.reviews import folder as folders
 from hwfault.reviews.bench import Bench, Scope, Steps
 from hwfault.reviews.design import Design, check_reviewable
+from hwfault.reviews.effort import check_affordable
 from hwfault.reviews.fault_free import run_fault_free
 from hwfault.reviews.remedy import find_protection
 from hwfault.reviews.risk import Assessment
 from hwfault.reviews.singles import fault_kinds, run_singles
 from hwfault.reviews.trends import run_curves, run_precision
 from hwfault.reviews.verdict import judge
+from hwfault.rtl.cosim import Cosimulation
 
 MOST_DESIGNS = 6  # as many as page one has room for
 _QUERIES = 200
@@ -40,7 +43,7 @@ def review(
     x: Any = None,
     *,
     mission: FilePath | Mapping[str, Any] | Mission | None = None,
-    rtl: Any = (),
+    rtl: bool | Cosimulation | Iterable[Cosimulation] = False,
     **settings: Any,
 ) -> Review:
     """Reviews a network or a memory. With an `output` folder, it writes review.html, .json and .csv there.
@@ -49,7 +52,8 @@ def review(
         model: What `hwfault.load` returns, or a mapping from names to several, to set them side by side.
         x: The networks' inputs, or the memories' `Queries`. By default, a memory gets 200 queries of its own.
         mission: The upset rates and the limit. Without one, there is no verdict.
-        rtl: Co-simulations of any of the models. One that disagrees fails its design.
+        rtl: True to export and co-simulate each design, or else what `hwfault.cosim` returned for any of them. One
+            that disagrees fails its design.
         **settings: `fault`, `bits`, `effort` and `seed`, as docs/review.md has them; `targets`, `task`, `tolerance`
             and `threshold`; and those of `hwfault.Running`.
     """
@@ -68,7 +72,7 @@ def review(
         designs.append(Design(str(name), each, data, scope.seed))
     if x is not None and not any(each.data.x is x for each in designs):
         raise InputError("a memory's review needs each query's stored pattern; give memory.queries(...), or no x")
-    return run_review(designs, mission, scope, Settings(**settings), rtl=one_or_more(rtl))
+    return run_review(designs, mission, scope, Settings(**settings), rtl=rtl)
 
 
 def run_review(
@@ -77,7 +81,7 @@ def run_review(
     scope: Scope,
     settings: Settings,
     *,
-    rtl: Sequence[Any] = (),
+    rtl: bool | Cosimulation | Iterable[Cosimulation] = False,
     command: str | None = None,
     sources: Sequence[Path] = (),
 ) -> Review:
@@ -89,9 +93,7 @@ def run_review(
     """
     whole_number("the number of designs", len(designs), least=1, most=MOST_DESIGNS)
     checked = None if mission is None else load_mission(mission)
-    cosimulations = {each.fingerprint: each for each in rtl}
-    if cosimulations.keys() - {each.model.fingerprint for each in designs}:
-        raise InputError("a co-simulation is of another model than those under review; export this very one")
+    cosimulations = agreement.match_given(designs, () if isinstance(rtl, bool) else one_or_more(rtl))
     output = None if settings.output is None else Path(os.path.realpath(settings.output))
     steps, benches = Steps(settings.progress, 0), []
     for number, design in enumerate(designs, 1):
@@ -99,19 +101,21 @@ def run_review(
         bench = Bench(design, checked, scope, own, output and output / folders.EVIDENCE / str(number), steps)
         with blame(design.name):
             benches.append((bench, _check(bench)))
-        steps.total += 2 * len(benches[-1][1]) + 3
+            if rtl is True:
+                agreement.check_possible(bench)
+        steps.total += 2 * len(benches[-1][1]) + 3 + agreement.STEPS * (rtl is True)
 
     decision = settings.task, settings.tolerance, settings.threshold, float(settings.confidence)
     decisive = [(each.name, each.model.fingerprint, each.data_hash) for each in designs], scope, decision
     key = hashlib.sha256(identity((decisive, checked and checked.model_dump())).encode()).hexdigest()
     if output:
         folders.claim(output, key, sources, overwrite=settings.overwrite)
+    if rtl is True:
+        cosimulations = [agreement.run_cosimulation(bench) for bench, _ in benches]
     found = []
     for number, (bench, kinds) in enumerate(benches, 1):
         file = f"hardened-{number}.hwf" if len(designs) > 1 else "hardened.hwf"
-        found.append(
-            _review_one(bench, kinds, cosimulations.get(bench.design.model.fingerprint), file if output else None)
-        )
+        found.append(_review_one(bench, kinds, cosimulations[number - 1], file if output else None))
     result = Review(
         designs=tuple(found),
         mission=checked,
@@ -128,6 +132,7 @@ def run_review(
 def _check(bench: Bench) -> list[FaultModel]:
     """Refuses what it can before any work is done. Returns the fault models to try."""
     model, data = bench.design.model, bench.design.some(2)
+    check_affordable(model, bench.scope.effort)
     judged = Judge(model, data.x, bench.settings(None, data)).judged
     if bench.mission:
         check_judged(judged)
@@ -140,7 +145,9 @@ def _for_memory(settings: Settings) -> Settings:
     return dataclasses.replace(settings, task=None, tolerance=None, threshold=None)
 
 
-def _review_one(bench: Bench, kinds: list[FaultModel], rtl: Any, hardened_file: str | None) -> DesignReview:
+def _review_one(
+    bench: Bench, kinds: list[FaultModel], rtl: Mapping[str, Any] | None, hardened_file: str | None
+) -> DesignReview:
     design = bench.design
     fault_free, ranges = run_fault_free(bench)
     bench.steps.advance()
@@ -156,11 +163,13 @@ def _review_one(bench: Bench, kinds: list[FaultModel], rtl: Any, hardened_file: 
         model=design.model,
         inputs=design.inputs,
         data_hash=design.data_hash,
-        verdict=judge(assessment, design.inputs, rtl_agrees=rtl and bool(rtl.agrees)),
+        verdict=judge(
+            assessment, design.inputs, rtl_agrees=rtl["agrees"] if rtl else None, defects=fault_free["defects"]
+        ),
         rates=assessment.rates if assessment else None,
         protection=protection,
         hardened_file=hardened_file if protection and protection.worth_building else None,
-        rtl=rtl and rtl.summary(),
+        rtl=rtl,
         fault_free=fault_free,
         inventory=inventory(design.model, "ultrascale"),
         ranges=ranges,

@@ -3,10 +3,13 @@
 They depend only on the model, and never on a clock, so that the same review always gives the same figures.
 """
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from fpga_models.errors import InputError
 from fpga_models.faults.protocol import run_cost
 from fpga_models.faults.sites import Site
 from fpga_models.network.graph import Network
@@ -23,7 +26,9 @@ _PER_WORD = {np.dtype(np.int32): 0.06e-9, np.dtype(np.int64): 0.15e-9, np.dtype(
 _PER_FLOAT_WORD, _PER_PAIR, _PER_TRIAL = 2e-9, 2e-9, 50e-6
 _PER_TABLE_ENTRY, _PER_TABLE_PAIR = 0.15e-9, 15e-9
 _PER_INTERPRETED_WORD = 35e-6  # past 64 bits, for any number of inputs
+_PER_COPIED_WORD = 50e-9  # Where two replicas of a node are struck, each input is voted on alone.
 _TABULATED_WIDTH = 8
+_LONGEST, _FEWEST_OTHER_TRIALS = 600, 400  # seconds at an effort of 1; the trials of all jobs but the flips
 
 
 class Costs:
@@ -33,17 +38,22 @@ class Costs:
         run: One input, with few faults.
         broken_run: One input, with many. A memory then goes on to its last round.
         setup: One set of faults, before any input.
+        interpreted: Whether its words are too wide for the kernels.
     """
 
     def __init__(self, model: Any) -> None:
         self._model, words = model, run_cost(inner := bare(model))
-        self._per_word = 0.0  # where there are shortcuts
+        self._per_word, self.interpreted = 0.0, False  # The first is 0 where there are no shortcuts.
+        self._outvoted = dict(_outvoted(model)) if isinstance(model, Protected) else {}
         if isinstance(inner, Network):
             lane = inner.link([BitFlip().target(site) for site in inner.sites.values() if site.stored]).lane
             self.run = self.broken_run = 30e-9 + words * _PER_WORD[lane]
             self.setup, self.fault_free = _PER_TRIAL, self.run + words * _PER_FLOAT_WORD
+            if isinstance(model, Protected):
+                parts = (part for each in model.replicas.values() for part in each.parts)
+                self.broken_run += _PER_COPIED_WORD * sum(each.copies.size for each in parts if each.site.stored)
             if lane.hasobject:
-                self.setup += words * _PER_INTERPRETED_WORD
+                self.setup, self.interpreted = self.setup + words * _PER_INTERPRETED_WORD, True
             else:
                 self._per_word = _PER_WORD[lane]
         else:
@@ -61,6 +71,8 @@ class Costs:
     def single(self, fault: FaultModel, site: Site) -> tuple[float, float]:
         """Likewise, one of them."""
         rerun = 0 if self._per_word else self.setup, self.run
+        if site.name in self._outvoted:
+            return (0, 0) if self._outvoted[site.name] else rerun
         guards = self._model.storage.values() if isinstance(self._model, Protected) and not fault.on_operand else ()
         for guard in (each for each in guards if site in (each.site, each.spare)):
             one_bit = fault.per_bit or isinstance(fault, SignFlip)
@@ -86,6 +98,25 @@ class Costs:
         words = sum(e.size * e.uses for e in network.sites.values() if e.layer in later and (e.parameter or e.node))
         rest = words * self._per_word * (0.06 if one_word else 0.25)
         return (_PER_TABLE_ENTRY * site.size, _PER_TABLE_PAIR + rest) if table else (0, _PER_PAIR + rest)
+
+
+def _outvoted(model: Protected) -> Iterator[tuple[str, bool]]:
+    """The sites of triplicated computed words and nodes, and whether any one fault there is outvoted."""
+    for name, each in model.voted.items():
+        yield from ((name, each.spare.size == 2 * each.site.size * each.site.format.width), (each.spare.name, True))
+    for site, copies, words in (part for each in model.replicas.values() for part in each.parts):
+        yield from ((site.name, words.size == site.size), (copies.name, True))
+
+
+def check_affordable(model: Any, effort: float) -> None:
+    """Refuses a model so slow that the fewest trials which make a review would take far too long."""
+    trials = _FEWEST_OTHER_TRIALS + 2 * sum(each.format.width for each in model.sites.values() if each.stored)
+    if (seconds := trials * (costs := Costs(model)).setup) > _LONGEST * max(effort, 1):
+        wide = ", as its sums or products pass 64 bits; narrow its formats, or" if costs.interpreted else ";"
+        raise InputError(
+            f"even the smallest review would take about {seconds / 60:,.0f} minutes{wide} "
+            f"allow that with --effort {math.ceil(seconds / _LONGEST)}"
+        )
 
 
 def slowdown(fault: FaultModel) -> int:

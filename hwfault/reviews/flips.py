@@ -6,10 +6,13 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fpga_models.faults.measure import CHANGED_INPUTS, CRITICAL_INPUTS, MAX_ERROR
-from fpga_models.faults.protocol import pieces
+from fpga_models.faults.measure import CHANGED_INPUTS, COLUMNS, CRITICAL_INPUTS, MAX_ERROR
+from fpga_models.faults.protocol import CORRECTED, pieces
 from fpga_models.faults.sets import FaultSets, Indices
+from fpga_models.faults.sites import Site
+from fpga_models.protection.protected import Protected
 from hwfault.campaigns.exhaustive import describe_exhaustive, run_exhaustive
 from hwfault.campaigns.experiment import Experiment, Settings
 from hwfault.campaigns.stored_jobs import Job, run_jobs
@@ -62,6 +65,13 @@ def stored_sites(model: Any) -> list[str]:
     return [name for name, site in model.sites.items() if site.stored]
 
 
+def uncorrected(model: Any, site: Site) -> NDArray[np.bool_]:
+    """By word and bit, whether a flip gets past any decoder or voter."""
+    if not isinstance(model, Protected):
+        return np.ones((site.size, site.format.width), bool)
+    return np.asarray(model.single_outcomes(BitFlip().target(site), BitFlip().checked_patterns(site)) != CORRECTED)
+
+
 def affordable(model: Any, inputs: int, seconds: float) -> Extent:
     """Every flip on as many of the `inputs` as fit, unless those are too few."""
     fixed, per_input = effort.Costs(model).exhaustive([(BitFlip(), model.sites[each]) for each in stored_sites(model)])
@@ -83,10 +93,12 @@ def run_flips(experiment: Experiment, settings: Settings, share: float | None, s
     blocks = [list(pieces(len(each), _WORDS_PER_JOB)) for each in drawn]
     targets = [fault.target(site) for fault, site in experiment.chosen]
     shortcuts = [model.shortcut(experiment.stimuli, each, experiment.rule) for each in targets]
-    runner = model.runner(targets)
+    runner, exposed = model.runner(targets), [uncorrected(model, each.site).any() for each in targets]
 
     def work(job: Job) -> Any:
         number, words = job[0], drawn[job[0]][blocks[job[0]][job[1]]]
+        if not exposed[number]:
+            return np.zeros((words.size, len(COLUMNS))).tolist()
         bits, alone = np.indices(words.shape)[1].ravel(), np.arange(words.size)
         effect = BitFlip().checked_patterns(targets[number].site).take(bits)
         if shortcut := shortcuts[number]:

@@ -6,14 +6,13 @@ from typing import Any
 
 import jinja2
 
-from hwfault.reliability.units import TIME
 from hwfault.reports.names import shortened
 from hwfault.reports.precision import short
-from hwfault.reports.review import score_name
+from hwfault.reports.review import score_name, spell_rtl
 from hwfault.reports.terminal import percent
 from hwfault.results.review import Review
 from hwfault.reviews import plots
-from hwfault.reviews.amounts import outward, spell_amount
+from hwfault.reviews.amounts import outward, spell_amount, spell_time
 
 _LETTER_IN_EM = 74
 
@@ -33,11 +32,11 @@ def render(review: Review) -> str:
         "outward": outward,
         "short": short,
         "count": "{:,}".format,
-        "time": _time,
+        "time": spell_time,
         "shell": shlex.join,
     }
     environment.tests["has"] = operator.contains
-    environment.globals |= {"plots": plots, "amount": spell_amount, "score_name": score_name}
+    environment.globals |= {"plots": plots, "amount": spell_amount, "score_name": score_name, "spell_rtl": spell_rtl}
     return environment.get_template("review.html").render(review.summary(), results=review.designs, **_page_one(review))
 
 
@@ -46,17 +45,10 @@ def _page_one(review: Review) -> dict[str, Any]:
     crowded = len(review.designs) > 3
     # Heights in em, as templates/review.css sets them
     row, alert, design = (1.8, 2.6, 11) if crowded else (3.1, 3.8, 12)
-    height = 32.0
+    height = 37.0
     for each in review.designs:
         rates = 0 if each.protection is None else 1 + bool(each.protection.after)
-        alerts = bool(each.fault_free["concerns"]) + bool(each.rates and each.rates.warnings)
+        concerns = each.fault_free["concerns"] + each.fault_free["defects"]
+        alerts = bool(concerns) + len(concerns) // 3 + bool(each.rates and each.rates.warnings)
         height += design + row * (1 + rates) + alert * alerts
     return {"crowded": crowded, "fit": round(min(_LETTER_IN_EM / height, 1.05), 3)}
-
-
-def _time(hours: float, at_least: bool = False) -> str:
-    unit = next(
-        (each for each in ("years", "days", "h", "min", "s", "ms", "us") if hours >= 2 * TIME.units[each]), "ns"
-    )
-    count = hours / TIME.units[unit]
-    return f"{short(outward(count, 3, up=False) if at_least else count)} {unit}"

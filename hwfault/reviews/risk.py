@@ -7,15 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fpga_models.faults.protocol import CORRECTED
-from fpga_models.protection.protected import Protected, bare
+from fpga_models.protection.protected import bare
 from fpga_models.protection.schemes import Scheme
-from hwfault.faults.models import BitFlip
 from hwfault.reliability.exposure import COLUMNS, Exposure, Risk, configuration_risk, fatal_pairs
 from hwfault.reliability.mission import Mission
 from hwfault.reliability.rates import FailureRates, Part, failure_rates
 from hwfault.results.exhaustive import ExhaustiveResult, SiteCounts
-from hwfault.reviews.flips import Flips
+from hwfault.reviews.flips import Flips, uncorrected
 from hwfault.statistics.intervals import Moments
 
 _BOUNDS = [bound for _, bound in COLUMNS.values()]
@@ -80,21 +78,38 @@ class Assessment:
             name: Exposure.of(mission.memory[memory], mission)
             for name, memory in mission.place(bare(model).sites).items()
         }
-        guards, counts = getattr(model, "storage", {}), {each.site.name: each for each in flips.result.counts}
+        spares, counts = getattr(model, "spares", {}), {each.site.name: each for each in flips.result.counts}
         self.open_bits = {
             name: [
-                self._open(counts[each], exposure)
-                for each in ([name, guards[name].spare.name] if name in guards else [name])
+                self._open(counts[each], exposure) for each in ([name, spares[name].name] if name in spares else [name])
             ]
             for name, exposure in self._exposures.items()
         }
-        self._schemes = {name: each.scheme for name, each in guards.items() if name in self._exposures}
-        self.floor = self.floor_with(self._schemes)
-        self.rates = self._sampled_rates() if flips.drawn else failure_rates(model, flips.result, mission)
+        # With no critical flip, what is left of a site's estimates is the double upsets that beat its protection.
+        description = flips.result.description
+        blank = ExhaustiveResult(description, tuple(SiteCounts.empty(each, description) for each in description.tried))
+        harmless = failure_rates(model, blank, mission)
+        beaten = [np.repeat([each.fit.value, each.wrong_share.value], 2) for each in harmless.parts]
+        self.floor: Risk = sum(beaten, configuration_risk(mission))
+        self.rates = (
+            self._sampled_rates(harmless, beaten) if flips.drawn else failure_rates(model, flips.result, mission)
+        )
+
+    @property
+    def joint(self) -> Risk:
+        """The most that the rates lack for taking upsets one at a time: as if any two uncorrected ones failed."""
+        sites = [each for own in self.open_bits.values() for each in own]
+        fit, upsets = np.sum(
+            [each.bits * np.array([each.exposure.fit_per_bit, each.exposure.upsets]) for each in sites], 0
+        )
+        return np.array([0, fit * upsets / 2, 0, upsets**2 / 6])
 
     def floor_with(self, schemes: Mapping[str, Scheme]) -> Risk:
-        """Configuration memory, and the double upsets that beat `schemes`."""
-        return sum((self._pile_up(name, each) for name, each in schemes.items()), configuration_risk(self.mission))
+        """Configuration memory, and the double upsets that would beat `schemes`."""
+        beaten = (
+            self._exposures[name].pile_up(fatal_pairs(each, self.model.sites[name])) for name, each in schemes.items()
+        )
+        return sum(beaten, configuration_risk(self.mission))
 
     def limits(self, more: float = 1) -> tuple[Risk, Risk]:
         """The lower and the upper limits, if `more` times the trials gave the same shares."""
@@ -104,29 +119,19 @@ class Assessment:
             sum((each.risk(self.confidence, more) for each in sites), self.floor),
         )
 
-    def _pile_up(self, name: str, scheme: Scheme) -> Risk:
-        return self._exposures[name].pile_up(fatal_pairs(scheme, self.model.sites[name]))
-
     def _open(self, counts: SiteCounts, exposure: Exposure) -> OpenBits:
         site, drawn = self.model.sites[counts.site.name], self.flips.drawn.get(counts.site.name)
-        uncorrected = np.ones((site.size, site.format.width), bool)
-        if isinstance(self.model, Protected):
-            uncorrected = (
-                self.model.single_outcomes(BitFlip().target(site), BitFlip().checked_patterns(site)) != CORRECTED
-            )
-        tried = uncorrected if drawn is None else np.take_along_axis(uncorrected, drawn, 0)
+        exposed = uncorrected(self.model, site)
+        tried = exposed if drawn is None else np.take_along_axis(exposed, drawn, 0)
         assert counts.critical is not None
         found = np.unique(counts.by_word(counts.critical)[tried], return_counts=True)
-        return OpenBits(exposure, int(uncorrected.sum()), *found, counts.inputs, drawn is not None)
+        return OpenBits(exposure, int(exposed.sum()), *found, counts.inputs, drawn is not None)
 
-    def _sampled_rates(self) -> FailureRates:
-        """A campaign of no counts gives all that does not depend on them. Its sites' figures are then replaced."""
-        description = self.flips.result.description
-        blank = ExhaustiveResult(description, tuple(SiteCounts.empty(each, description) for each in description.tried))
-        rates = failure_rates(self.model, blank, self.mission)
+    def _sampled_rates(self, rates: FailureRates, beaten: list[Risk]) -> FailureRates:
+        """Those of a campaign with no counts, with each site's figures replaced."""
         parts = list(rates.parts)
         for number, (name, own) in enumerate(self.open_bits.items()):
-            beaten = self._pile_up(name, self._schemes[name]) if name in self._schemes else np.zeros(4)
-            parts[number] = Part.of(name, parts[number].bits, sum((e.risk(self.confidence) for e in own), beaten))
+            risk = sum((each.risk(self.confidence) for each in own), beaten[number])
+            parts[number] = Part.of(name, parts[number].bits, risk)
         critical = sum(int(each.counts @ each.times) for own in self.open_bits.values() for each in own)
         return dataclasses.replace(rates, parts=tuple(parts), critical=critical)

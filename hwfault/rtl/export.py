@@ -120,6 +120,14 @@ def export_rtl(
     return export
 
 
+def check_buildable(model: Any, x: Any, *, inputs: int) -> None:
+    """Refuses a model whose export would have no design, and writes nothing."""
+    try:
+        _prepare(model, x, inputs, None, 0)[1].netlist()
+    except NoVerilog as reason:
+        raise InputError(f"its RTL cannot be checked: {reason}; leave out --rtl (rtl=True)") from None
+
+
 def _prepare(model: Any, x: Any, inputs: int, cluster: int | None, seed: int) -> tuple[Floorplan, Subject]:
     inner = bare(model)
     if not isinstance(inner, Network | MemoryDatapath):

@@ -106,7 +106,12 @@ def test_page_one_prints_on_one_page_in_chromium(hostile, tmp_path):
     harsh = mission(1.2e8, upset_rate="1e6 FIT/bit")
     one = hw.review(net, X, task="classify", mission=harsh, bits=6, effort=0.05)
     (design,) = one.designs
-    assert all((design.fault_free["concerns"], design.rates.warnings, design.verdict.inputs_needed))
+    assert all((design.fault_free["concerns"], design.fault_free["defects"], design.rates.warnings))
+    longest = (
+        "At most 17 FIT, against a limit of 16 FIT (an MTBF of 7,130 years). At the shares seen, about 24,000,000 "
+    )
+    longest += "inputs and 95,904 sampled bits could show a pass: give more data and raise the effort."
+    design = dataclasses.replace(design, verdict=design.verdict._replace(status="NOT ENOUGH TRIALS", reason=longest))
     sources = [(hostile / "review.html").read_text()]
     for count in 1, 2, 3, 4, 6:
         sources.append(dataclasses.replace(one, designs=(dataclasses.replace(design, name=LAYER),) * count).html())

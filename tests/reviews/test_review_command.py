@@ -90,15 +90,17 @@ def test_bad_input_is_refused_before_anything_is_written(cli, options, message):
 
 def test_precisions_side_by_side_and_a_useless_one_is_plain_to_see(cli, net):
     np.savez("x.npz", x=X, label=net.run_float(X).argmax(axis=1))
-    done = cli(*CLASSIFIER, "--precision", "ap_fixed<3,1>", "--precision", "ap_fixed<14,4>", "--json")
-    _, bad, good = json.loads(done.out)["designs"]
+    done = cli(*CLASSIFIER, *(f"--precision=ap_fixed<{each}>" for each in ("3,1", "7,3", "14,4")), "--json")
+    _, bad, coarse, good = json.loads(done.out)["designs"]
     assert (good["name"], good["fault_free"]["concerns"]) == ("small at ap_fixed<14,4>", [])
     assert bad["fault_free"]["float_score"] == {"accuracy": 1}
     first_page = Path("review/review.html").read_text().partition("</section>")[0]
     assert re.search(
-        r"Even with no fault,</b> its accuracy is \S+, against 100% in float; \S+ words overflow", first_page
+        r"Even with no fault,</b> its accuracy of \S+ is no better than .*; \S+ words overflow", first_page
     )
-    assert "warning: small at ap_fixed<3,1>: with no fault, its accuracy is" in done.err
+    assert "warning: small at ap_fixed<3,1>: with no fault, its accuracy of" in done.err
+    assert re.fullmatch(r"its accuracy is \S+, against 100% in float", coarse["fault_free"]["concerns"][0])
+    assert not coarse["fault_free"]["defects"]
 
 
 def test_a_failure_that_was_never_seen_is_a_bound(net):
@@ -128,7 +130,10 @@ def test_the_tutorial_ends_in_a_pass(cli):
     page, outcomes = (Path(__file__).parents[2] / "docs/tutorial.md").read_text(), []
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).replace("\\\n", "").splitlines():
         command, _, target = line.partition(" > ")
-        done = cli(*pasted(command)[1], *["--effort", 0.02] * command.startswith("hwfault review"))
+        done = cli(
+            *pasted(command)[1],
+            *["--effort", 0.02, "--bits", 6, "--fault", "open"] * command.startswith("hwfault review"),
+        )
         outcomes.append(done.status)
         if target:  # The reader edits it. This limit leaves so small a model 0.005 FIT.
             Path(target).write_text(done.out.replace("16 FIT", "15.005 FIT"))

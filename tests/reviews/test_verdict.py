@@ -1,6 +1,5 @@
 import dataclasses
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,10 +11,11 @@ from hwfault.reviews import effort
 from hwfault.reviews.flips import run_flips, stored_sites
 from hwfault.reviews.risk import Assessment
 from hwfault.reviews.verdict import judge
-from tests.support.reviews import QUICK, X, mission
+from tests.support.reviews import QUICK, X, mission, save_small
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 MIXED = {"fc1.weight": hw.Tmr([9, 8]), "fc1.bias": "secded", "fc2.weight": "parity"}
+VOTED = {"fc1": hw.Nodes([0, 2, 3]), "fc2.result": "tmr", "fc2.accum": hw.Tmr([9])}
 
 
 def flips(model, x=X, share=None, seed=0, **settings):
@@ -99,27 +99,78 @@ def test_the_worst_design_gives_the_verdict(net, limits):
     assert repr(result).startswith("<Review: NOT ENOUGH TRIALS\n  <DesignReview of bare: NOT ENOUGH TRIALS. At most")
 
 
-def test_rtl_that_disagrees_prevents_a_pass(net):
-    run = {"words": 360, "simulator": "Icarus", "fingerprint": net.fingerprint, "subject": "all", "problems": []}
-    runs = [run | {"agrees": not differing, "differing": differing} for differing in (0, 7)]
-    good, bad = (review(net, 1000, rtl=SimpleNamespace(**each, summary=each.copy)) for each in runs)
-    assert (good.verdict, bad.verdict) == ("PASS", "FAIL")
-    assert re.search("agrees.*360 words, Icarus", good.html())
-    assert re.search("DISAGREES.*7 of 360 words", bad.html())
-    with pytest.raises(hw.InputError, match="another model"):
-        review(net, rtl=SimpleNamespace(fingerprint="0"))
+@pytest.mark.parametrize("kind", ["mtbf", "fleet_failure_chance", "wrong_inferences"])
+def test_every_kind_of_limit_turns_at_its_own_bound(net, kind):
+    found = flips(net)
+    rates = assess(net, found).rates
+    for slack, passes in (1.001, True), (0.999, False):
+        limit, words = {
+            "mtbf": (f"{rates.mtbf_hours.bound / slack} h", "(an MTBF of "),
+            "fleet_failure_chance": (f"{100 * rates.fleet_chance.bound * slack} %", "% chance that any device fails)"),
+            "wrong_inferences": (f"{100 * rates.wrong_share.bound * slack} %", "of inferences are wrong"),
+        }[kind]
+        assessment = Assessment(net, found, hw.load_mission(mission() | {"limit": {kind: limit}}))
+        verdict = judge(assessment, len(X), rtl_agrees=None)
+        assert (verdict.status, words in verdict.reason) == ("PASS" if passes else "NOT ENOUGH TRIALS", True)
 
 
-@pytest.mark.parametrize("schemes", [{}, MIXED])
+def test_upsets_that_collect_pass_nothing_on_single_flips(net):
+    harsh = mission(upset_rate="2e6 FIT/bit") | {"limit": {"wrong_inferences": "20 %"}}  # 2 upsets a scrub period
+    assessment = Assessment(net, flips(net), hw.load_mission(harsh))
+    verdict = judge(assessment, len(X), rtl_agrees=None)
+    assert (assessment.rates.met, verdict.status) == (True, "NOT ENOUGH TRIALS")
+    assert "scrub more often" in verdict.reason
+    assert assessment.joint[[1, 3]] == pytest.approx([510 * 2e6 * 2.04 / 2, 2.04**2 / 6])
+
+
+def test_a_pass_says_what_it_does_not_cover(net):
+    partial = mission(1000, 5, holds=["*.bias"])
+    partial["mission"]["left_out"] = ["*.weight"]
+    result = hw.review(net, X, task="classify", mission=partial, **QUICK)
+    assert result.designs[0].verdict.reason.endswith("1,000 FIT. The mission leaves out 420 of the 510 stored bits.")
+    absent = result.html().partition("Absent")[2].partition("</ul>")[0]
+    assert all(each in absent for each in ("routing:</b> not simulated, only bounded", "fc1.weight, fc2.weight"))
+    assert absent.count("clocks") == 1
+
+
+def test_a_bound_that_protection_raises_is_explained(net):
+    for scheme, raised in ("parity", True), ("secded", False):
+        result = review(hw.protect(net, dict.fromkeys(stored_sites(net), scheme)), 1000, x=X[:5])
+        assert ("Why a bound rises" in result.html()) == raised
+
+
+@pytest.mark.parametrize("share", [None, 0.5])
+def test_triplicated_nodes_fail_by_their_double_upsets(net, share):
+    model = hw.protect(net, {"fc1": "nodes", "fc2": "nodes"})
+    fit = 3 * (6 * 50**2 + 3 * 70**2) * 2e-9  # Any two replicas of a node, of 50 or 70 bits each
+    found = flips(model, share=share)
+    for limit, status in (fit * 1.01, "PASS"), (fit * 0.99, "FAIL"):
+        assert judge(assess(model, found, limit), len(X), rtl_agrees=None).status == status
+
+
+def test_copies_of_computed_words_are_no_stored_bits(net):
+    result = review(hw.protect(net, VOTED), 1000, fault="stuck-node")
+    (design,) = result.summary()["designs"]
+    assert design["protection"]["spare_bits"] == 2 * 3 * 50
+    assert design["outcomes"][1]["shares"]["corrected"]["value"] > 0
+    assert effort.Costs(result.designs[0].model).broken_run > 10 * effort.Costs(net).broken_run  # so its curves are cut
+    assert "tmr of 3 nodes, voted after relu" in result.html()
+
+
+@pytest.mark.parametrize("schemes", [{}, MIXED, VOTED])
 def test_the_limits_are_those_of_the_failure_rates(net, schemes):
     model = hw.protect(net, schemes)
     assessment = assess(model, flips(model), None, 3, upset_rate="1e5 FIT/bit")
     assert assessment.limits()[1] == pytest.approx([*assessment.rates.fit, *assessment.rates.wrong_share])
 
 
-@pytest.mark.parametrize("kind", ["network", "protected", "memory"])
+@pytest.mark.parametrize("kind", ["network", "protected", "voted", "memory"])
 def test_a_sampled_flip_does_what_it_does_in_an_exhaustive_campaign(net, kind):
-    model, x, settings = net if kind == "network" else hw.protect(net, MIXED), X, {"tolerance": 0.25}
+    model, x, settings = (
+        net if kind == "network" else hw.protect(net, VOTED if kind == "voted" else MIXED),
+        X,
+        {"tolerance": 0.25},
+    )
     if kind == "memory":
         model = hw.AssociativeMemory.generate(neurons=10, cluster_size=10, message_bits=4, ones=2, layers=1)
         x, settings = model.queries(10), {"confidence": 0.9}
@@ -133,7 +184,7 @@ def test_a_sampled_flip_does_what_it_does_in_an_exhaustive_campaign(net, kind):
     assert all(every.result.critical[each.site][(*each.index, each.bit)] == each.critical for each in worst)
 
 
-@pytest.mark.parametrize("schemes", [{}, MIXED])
+@pytest.mark.parametrize("schemes", [{}, MIXED, VOTED])
 def test_sampled_limits_hold_the_exhaustive_ones(net, schemes):
     model = hw.protect(net, schemes)
     exact = assess(model, flips(model))
@@ -162,3 +213,10 @@ def test_a_costly_design_is_cut_or_sampled_and_says_so(net, limits, monkeypatch)
     assert re.search(r"a sample of \d+ of 510 stored bits", sampled.html())
     assert design.protection.after.met
     assert 0 < len(design.protection.model.schemes) < 4
+
+
+def test_a_review_that_would_take_hours_is_refused_at_once(tmp_path, monkeypatch):
+    wide = hw.load(save_small(tmp_path / "m.onnx"), "ap_fixed<40,10>")
+    monkeypatch.setattr(effort, "_LONGEST", 1)
+    with pytest.raises(hw.InputError, match="pass 64 bits; narrow its formats, or allow that with --effort 2"):
+        review(wide, 1000)
