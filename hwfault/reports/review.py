@@ -14,7 +14,6 @@ from hwfault.reports.names import as_text
 from hwfault.reports.summary import header
 from hwfault.reports.terminal import interval_cell, percent
 from hwfault.results.review import DesignReview, Protection, Review
-from hwfault.rtl.cosim import Mismatch
 
 _RATES = "fit", "mtbf_hours", "mission_chance", "fleet_chance", "wrong_share"
 _SCORES = {
@@ -29,16 +28,6 @@ _COLUMNS = "design", "section", "item", "setting", "figure", "value", "low", "hi
 def score_name(name: str) -> str:
     """What people read for a score."""
     return _SCORES.get(name, name)
-
-
-def spell_rtl(rtl: Mapping[str, Any]) -> str:
-    """What a co-simulation covered and found."""
-    count = (
-        f"{rtl['differing']:,} of {rtl['words']:,} output words differ" if rtl["words"] else "no words were compared"
-    )
-    scope = f"{rtl['inputs']:,} inputs with no fault and {rtl['faults']:,} fault trials"
-    first = [f"The first is {Mismatch(**rtl['first'])}"] if rtl["first"] else []
-    return ". ".join([f"{rtl['subject']} in {rtl['simulator']}, on {scope}: {count}", *first, *rtl["problems"]]) + "."
 
 
 def review_summary(review: Review) -> dict[str, Any]:
@@ -116,15 +105,10 @@ def _protection(protection: Protection) -> dict[str, Any]:
     sites, held = bare(protection.model).sites if protection.model else {}, {p.name for p in protection.before.parts}
     spare = sum(each["spare_bits"] for each in plan if each["site"] in held)  # Copies of computed words are not stored.
     stored = sum(site.size * site.format.width for name, site in sites.items() if name in held)
-    return {name: getattr(protection, name) for name in ("built_in", "figure", "full_tmr")} | {
+    return {name: getattr(protection, name) for name in ("built_in", "figure", "full_tmr", "raises")} | {
         "plan": plan,
         "spare_bits": spare,
         "overhead": spare and spare / stored,
-        "raises": [
-            name
-            for name in ("fit", "wrong_share")
-            if protection.after and getattr(protection.after, name).bound > getattr(protection.before, name).bound
-        ],
         "before": protection.before.summary(),
         "after": protection.after and protection.after.summary(),
     }
@@ -196,7 +180,7 @@ def review_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         if rates := design["rates"]:
             yield Text(f"The rates are those of {rates['scope']}.")
         if rtl := design["rtl"]:
-            yield Text(f"RTL: {spell_rtl(rtl)}")
+            yield Text(f"RTL: {rtl['text']}")
         if (protection := design["protection"]) and protection["file"]:
             yield Text(
                 f"{protection['file']} has a plan of {protection['overhead']:+.1%} bits; review it for a verdict."

@@ -45,6 +45,12 @@ class Protection:
     search: Hardening | None = None
 
     @property
+    def raises(self) -> list[str]:
+        """The figures whose bounds are higher with it."""
+        figures = ("fit", "wrong_share") if self.after else ()
+        return [each for each in figures if getattr(self.after, each).bound > getattr(self.before, each).bound]
+
+    @property
     def worth_building(self) -> bool:
         """Whether it is a plan that adds something, and does not miss the limit."""
         return bool(

@@ -23,7 +23,7 @@ def check_possible(bench: Bench) -> None:
 
 
 def run_cosimulation(bench: Bench) -> dict[str, Any]:
-    """Its summary, and the command to `rerun` it. An export in the folder may have been edited, so it is replaced."""
+    """Returns its summary. An export in the folder may have been edited, so it is replaced."""
     size, model = _size(bench), bench.design.model
     with tempfile.TemporaryDirectory(prefix="hwfault-") as scratch:
         folder = (bench.folder or Path(scratch)) / "rtl"
@@ -32,7 +32,7 @@ def run_cosimulation(bench: Bench) -> dict[str, Any]:
         bench.steps.advance()
         result = cosim(folder, progress=bench.steps.within)
         bench.steps.advance()
-    return result.summary() | {"rerun": ["hwfault", "cosim", str(folder)] if bench.folder else None}
+    return _summary(result, ["hwfault", "cosim", str(folder)] if bench.folder else None)
 
 
 def match_given(designs: Iterable[Design], given: Iterable[Cosimulation]) -> list[dict[str, Any] | None]:
@@ -40,10 +40,17 @@ def match_given(designs: Iterable[Design], given: Iterable[Cosimulation]) -> lis
     runs, fingerprints = list(given), [each.model.fingerprint for each in designs]
     if not all(isinstance(each, Cosimulation) for each in runs):
         raise InputError("rtl takes True, or what hwfault.cosim returns")
-    found = {each.fingerprint: each.summary() | {"rerun": None} for each in sorted(runs, key=lambda e: not e.agrees)}
+    found = {each.fingerprint: _summary(each, None) for each in sorted(runs, key=lambda e: not e.agrees)}
     if found.keys() - fingerprints:
         raise InputError("a co-simulation is of another model than those under review; export this very one")
     return list(map(found.get, fingerprints))
+
+
+def _summary(result: Cosimulation, rerun: list[str] | None) -> dict[str, Any]:
+    scope = f"{result.inputs:,} inputs with no fault and {result.faults:,} fault trials, of which {result.changing:,}"
+    sentences = [f"{result.subject} in {result.simulator}, on {scope} change an output: {result.count}"]
+    sentences += [f"The first is {result.first}"] * bool(result.first)
+    return result.summary() | {"text": ". ".join([*sentences, *result.problems]) + ".", "rerun": rerun}
 
 
 def _size(bench: Bench) -> int:

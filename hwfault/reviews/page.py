@@ -8,7 +8,7 @@ import jinja2
 
 from hwfault.reports.names import shortened
 from hwfault.reports.precision import short
-from hwfault.reports.review import score_name, spell_rtl
+from hwfault.reports.review import score_name
 from hwfault.reports.terminal import percent
 from hwfault.results.review import Review
 from hwfault.reviews import plots
@@ -36,7 +36,7 @@ def render(review: Review) -> str:
         "shell": shlex.join,
     }
     environment.tests["has"] = operator.contains
-    environment.globals |= {"plots": plots, "amount": spell_amount, "score_name": score_name, "spell_rtl": spell_rtl}
+    environment.globals |= {"plots": plots, "amount": spell_amount, "score_name": score_name}
     return environment.get_template("review.html").render(review.summary(), results=review.designs, **_page_one(review))
 
 
@@ -45,7 +45,7 @@ def _page_one(review: Review) -> dict[str, Any]:
     crowded = len(review.designs) > 3
     # Heights in em, as templates/review.css sets them
     row, alert, design = (1.8, 2.6, 11) if crowded else (3.1, 3.8, 12)
-    height = 37.0
+    height = 34.0 + 3 * any(each.protection and each.protection.raises for each in review.designs)
     for each in review.designs:
         rates = 0 if each.protection is None else 1 + bool(each.protection.after)
         concerns = each.fault_free["concerns"] + each.fault_free["defects"]

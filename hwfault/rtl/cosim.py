@@ -65,15 +65,19 @@ class Cosimulation:
         """Whether every word was compared, and was equal, with nothing amiss."""
         return self.words > 0 and not self.differing and not self.problems
 
+    @property
+    def count(self) -> str:
+        """How many words differ, as text."""
+        return f"{self.differing:,} of {self.words:,} words differ" if self.words else "no words were compared"
+
     def summary(self) -> dict[str, Any]:
         """Its fields as plain data."""
         plain = {"agrees": self.agrees, "first": self.first and self.first._asdict(), "problems": list(self.problems)}
         return header() | vars(self) | plain
 
     def __repr__(self) -> str:
-        count = f"{self.differing:,} of {self.words:,} words differ" if self.words else "no words were compared"
         scope = f"{self.inputs:,} inputs and {self.faults:,} fault trials, of which {self.changing:,} change an output"
-        return f"<Cosimulation in {self.simulator}: {'; '.join([count, *self.problems, scope])}>"
+        return f"<Cosimulation in {self.simulator}: {'; '.join([self.count, *self.problems, scope])}>"
 
 
 def cosim(

@@ -28,7 +28,7 @@ def files(cli):
 def test_the_check_can_be_rerun_and_a_wrong_design_fails_it(cli, monkeypatch):
     done = cli(*SMALL)
     page = Path("review/review.html").read_text()
-    assert (done.status, "20 fault trials: 0 of 180 output words differ" in done.out) == (0, True)
+    assert (done.status, "change an output: 0 of 180 words differ" in done.out) == (0, True)
     assert re.search("agrees.*180 words, Icarus", page)
     assert "--rtl" in pasted(*commands(page, "repeat"))[1]
     assert "0 of 180 words differ" in cli(*pasted(*commands(page, "cosim"))[1]).out

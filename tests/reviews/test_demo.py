@@ -1,8 +1,11 @@
 import json
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from hwfault.reviews import head_start
 from tests.support.reviews import commands, pasted
 
 
@@ -26,3 +29,13 @@ def test_the_demo_shows_what_injection_gains(cli):
     refused = cli("demo", "-o", "out")
     assert (refused.status, Path("out/plain.hwf").read_text()) == (2, "mine")
     assert "out/plain.hwf is not the demo's own" in refused.err
+
+
+def test_the_second_compiler_ends_on_ctrl_c_and_needs_a_cache(tmp_path, monkeypatch):
+    started, start = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *args, **kw: started.append(start(*args, **kw)) or started[-1])
+    for folder, statuses in (None, []), (tmp_path, [-signal.SIGKILL]):
+        monkeypatch.setattr(head_start, "cache_folder", lambda folder=folder: folder)
+        with pytest.raises(KeyboardInterrupt), head_start.compiling_ahead():
+            raise KeyboardInterrupt
+        assert [each.returncode for each in started] == statuses
