@@ -7,6 +7,7 @@ import numpy as np
 
 from fpga_models.protection.protected import bare
 from hwfault.campaigns.experiment import Judge
+from hwfault.campaigns.scoring import decisions
 from hwfault.precision.ranges import Profile, profile
 from hwfault.reports.fault_free import describe_run
 from hwfault.reports.terminal import percent
@@ -37,6 +38,9 @@ def run_fault_free(bench: Bench) -> tuple[dict[str, Any], Profile | None]:
 def _concerns(run: dict[str, Any], judge: Judge) -> Iterator[str]:
     if not run["defects"]:
         yield from _poor_scores(run["score"], run.get("float_score", {}), judge)
+        classes = decisions(judge.model.output_format.real(judge.clean), judge.criterion)
+        if classes is not None and len(classes) > 1 and (classes == classes[0]).all():
+            yield "every input is put in the same class"
     if overflows := sum(run["overflows"].values()):
         yield f"{overflows:,} words overflow"
     if overflows := sum(run.get("stored_overflows", {}).values()):

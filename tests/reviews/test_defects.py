@@ -21,6 +21,14 @@ def test_a_design_whose_output_never_changes_fails_whatever_its_rates(net):
     assert hw.review(net, x, task="classify", **QUICK).verdict is None
 
 
+def test_milder_concerns_leave_a_pass(tmp_path):
+    net = hw.load(save_small(tmp_path / "m.onnx"), "ap_fixed<10,4>", types={"fc2": {"bias": "ap_fixed<8,-3>"}})
+    x = X[net.run_float(X).argmax(axis=1) == 0][:5]
+    result = hw.review(net, x, task="classify", mission=mission(1000), **QUICK)
+    assert result.verdict == "PASS"
+    assert all(each in repr(result) for each in ("put in the same class", "stored words do not fit their formats"))
+
+
 def test_an_accuracy_that_a_constant_could_have_is_a_defect(net):
     labels, rng = net.run_float(X).argmax(axis=1), np.random.default_rng(0)
     assert not defects(net, targets=labels)
