@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from fpga_models.protection.protected import Protected, protect
 from fpga_models.protection.schemes import Parity, Scheme, Secded, Tmr
+from hwfault.reliability.bit_risks import BitRisks, bit_risks
 from hwfault.reliability.exposure import COLUMNS, Risk, configuration_risk, exposure_of, fatal_pairs
 from hwfault.reliability.mission import Mission
-from hwfault.reliability.rates import exposed_sites, flip_counts, single_risks
+from hwfault.reliability.rates import exposed_sites, flip_counts
 from hwfault.reliability.upsets import is_training
 from hwfault.results.exhaustive import ExhaustiveResult
 
@@ -61,16 +62,16 @@ class Planner:
         self._schemes, self._floor = schemes, configuration_risk(mission, model)
         self._estimate, self.column = COLUMNS[figure][0], COLUMNS[figure][confidence is not None]
 
-        def risks(hardware: Any, result: ExhaustiveResult, name: str, struck: str) -> Risk:
+        def risks(hardware: Any, result: ExhaustiveResult, name: str, struck: str) -> BitRisks:
             counts = flip_counts(hardware, result, [struck])[struck]
-            return single_risks(hardware, counts, self._exposures[name], confidence or result.description.confidence)
+            return bit_risks(hardware, counts, self._exposures[name], confidence or result.description.confidence)
 
         self._plain, self._zeroed = {name: risks(model, flips, name, name) for name in self.sites}, dict[str, Risk]()
         if zeroed is not None:
             parity = with_parity(model, mission)
             for name, storage in parity.storage.items():
-                both = (risks(parity, zeroed, name, each.name) for each in (storage.site, storage.spare))
-                self._zeroed[name] = np.hstack(list(both)).sum(axis=(0, 1))
+                data, check = (risks(parity, zeroed, name, each.name) for each in (storage.site, storage.spare))
+                self._zeroed[name] = data.total() + check.total()
 
     @functools.cached_property
     def front(self) -> Front:
@@ -122,20 +123,22 @@ class Planner:
 
     def _tmr_steps(self, name: str) -> list[Tmr]:
         """Ever more of the tensor's bits, the riskiest first, and among equals the highest."""
-        scores, site = self._score(self._plain[name]), self.sites[name]
+        plain, site = self._plain[name], self.sites[name]
         if self._memories[name].layout == "ram" or self._sampled:
-            columns = np.argsort(scores.sum(axis=0), kind="stable")[::-1].tolist()
+            columns = np.argsort(self._score(plain.by_bit), kind="stable")[::-1].tolist()
             return [Tmr(tuple(sorted(columns[: count + 1]))) for count in range(len(columns))]
+        scores = self._score(plain.table)[plain.rows]
         ranks = np.argsort(np.lexsort((np.indices(scores.shape)[1].ravel(), scores.ravel()))[::-1])
         return [Tmr(ranks.reshape(*site.shape, -1) <= last) for last in _spaced(len(ranks), _MOST_STEPS)]
 
     def _site_risk(self, name: str, scheme: Scheme | None) -> Risk:
         plain, site = self._plain[name], self.sites[name]
         if scheme is None:
-            return np.asarray(plain.sum(axis=(0, 1)))
+            return np.asarray(plain.by_bit.sum(axis=0))
         risk = self._exposures[name].pile_up(fatal_pairs(scheme, site))
         if isinstance(scheme, Tmr):
-            return np.asarray(risk + ~scheme.chosen(site).ravel() @ plain.reshape(-1, 4))
+            chosen = scheme.chosen(site)
+            return risk + (plain.total(~chosen) if np.ndim(scheme.bits) > 1 else ~chosen[0] @ plain.by_bit)
         return risk + self._zeroed[name] if isinstance(scheme, Parity) else risk
 
     def _score(self, risks: Risk) -> Risk:

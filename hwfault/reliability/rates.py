@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fpga_models.errors import InputError
-from fpga_models.faults.protocol import CORRECTED
-from fpga_models.faults.sites import Effect, Site, Target
 from fpga_models.protection.protected import Protected, bare
 from hwfault.importers.files import FilePath
-from hwfault.reliability.exposure import Exposure, Risk, TrainingExposure, configuration_risk, exposure_of, fatal_pairs
+from hwfault.reliability.bit_risks import bit_risks
+from hwfault.reliability.exposure import Risk, configuration_risk, exposure_of, fatal_pairs
 from hwfault.reliability.mission import Mission, load_mission
 from hwfault.reliability.units import FIT_HOURS
 from hwfault.reliability.upsets import is_training, sampled_from
@@ -163,14 +161,9 @@ def failure_rates(
     counts, parts, upsets = flip_counts(model, result, exposed_sites(model, mission)), [], 0.0
     for name, memory in places.items():
         exposure = exposure_of(model, mission.memory[memory], mission, name)
-        own = np.vstack(
-            [
-                single_risks(model, counts[each], exposure, confidence).reshape(-1, 4)
-                for each in _with_spare(model, name)
-            ]
-        )
-        risk = own.sum(axis=0) + exposure.pile_up(_fatal_pairs(model, name, places))
-        parts.append(Part.of(name, len(own), risk))
+        own = [bit_risks(model, counts[each], exposure, confidence) for each in _with_spare(model, name)]
+        risk = sum((each.total() for each in own), exposure.pile_up(_fatal_pairs(model, name, places)))
+        parts.append(Part.of(name, sum(each.rows.size for each in own), risk))
         upsets += parts[-1].bits * exposure.upsets
     absent = [name for name, site in bare(model).sites.items() if site.stored and name not in places]
     if configuration := mission.configuration:
@@ -219,28 +212,6 @@ def check_judged(judged: bool) -> None:
     """Refuses a criterion under which nothing fails."""
     if not judged:
         raise InputError("nothing is critical yet, so nothing can fail; give a tolerance, or the task 'classify'")
-
-
-def single_risks(model: Any, counts: SiteCounts, exposure: Exposure, confidence: float) -> Risk:
-    """By word and bit, the risk of one upset. Only a bit that a decoder corrects counts as harmless."""
-    assert counts.critical is not None
-    critical = counts.by_word(counts.critical)
-    harmful = np.ones(critical.shape, bool) if counts.decoded is None else counts.by_word(counts.decoded) != CORRECTED
-    if not isinstance(exposure, TrainingExposure):
-        return np.asarray(exposure.single(critical, counts.inputs, confidence) * harmful[..., None])
-    # A bit's sample stands for that bit of every word, but for those that are corrected.
-    by_bit = [
-        exposure.sampled(each[tried] / counts.inputs, confidence)
-        for each, tried in zip(critical.T, harmful.T, strict=True)
-    ]
-    return np.asarray(_uncorrected(model, model.sites[counts.site.name])[..., None] * by_bit)
-
-
-def _uncorrected(model: Any, site: Site) -> NDArray[np.bool_]:
-    if not isinstance(model, Protected):
-        return np.ones((site.size, site.format.width), bool)
-    flips = Effect(flip=[1 << bit for bit in range(site.format.width)]).checked(site.format)
-    return np.asarray(model.single_outcomes(Target(site), flips) != CORRECTED)
 
 
 def _with_spare(model: Any, name: str) -> list[str]:

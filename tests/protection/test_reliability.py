@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import math
 import re
@@ -9,10 +10,12 @@ import pytest
 from scipy import stats
 
 import hwfault as hw
+from fpga_models.faults.protocol import CORRECTED, DETECTED
 from fpga_models.faults.sets import FaultSets
 from fpga_models.protection.storage import Storage
 from hwfault.assets import DIGITS_CLASSIFIER, EXAMPLE_MISSION
 from hwfault.hardening.planner import Planner, with_parity
+from hwfault.reliability.bit_risks import bit_risks
 from hwfault.reliability.exposure import FIT, WRONG, WRONG_BOUND, Exposure, fatal_pairs
 
 X = hw.load_data("digits").x[:100]
@@ -104,6 +107,21 @@ def test_the_planner_predicts_what_injection_gives(layout):
 def planner_for(given):
     options = {"schemes": ["tmr", "secded", "parity"], "figure": "wrong_share", "confidence": 0.95}
     return Planner(NET, given, flips(NET), flips(with_parity(NET, given)), **options)
+
+
+@pytest.mark.parametrize("inputs", [3, 255, 256, 70_000])
+def test_tabulated_risks_equal_those_taken_bit_by_bit(inputs):
+    """With 255 or 256 different counts, the rows' numbers are at the edge of a byte."""
+    rng, exposure = np.random.default_rng(inputs), Exposure(fit_per_bit=1e-3, hours=2, inferences=10)
+    critical = rng.permutation(np.arange(640) * (inputs // 640 + 1) % inputs + 1).reshape(10, 16, 4)
+    decoded, where = rng.choice([0, CORRECTED, DETECTED], critical.shape), rng.random((160, 4)) < 0.5
+    counts = hw.exhaustive(NET, X[:1], sites="fc3.weight").counts[0]
+    counts = dataclasses.replace(counts, critical=critical, decoded=decoded, by_input=np.zeros(inputs))
+    plain = (exposure.single(critical, inputs, 0.9) * (decoded != CORRECTED)[..., None]).reshape(160, 4, 4)
+    risks = bit_risks(NET, counts, exposure, 0.9)
+    assert np.array_equal(risks.table[risks.rows], plain)
+    assert risks.by_bit == pytest.approx(plain.sum(axis=0), rel=1e-12, abs=0)
+    assert risks.total(where) == pytest.approx(plain[where].sum(axis=0), rel=1e-12, abs=0)
 
 
 def test_no_buildable_plan_is_cheaper_than_the_planners():
