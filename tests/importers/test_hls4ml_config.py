@@ -4,6 +4,7 @@ import random
 import re
 import sys
 
+import h5py
 import numpy as np
 import pytest
 
@@ -113,6 +114,27 @@ def test_a_fresh_simulation_of_the_formats_that_a_search_writes(streamed, tmp_pa
     found = hw.search_formats(streamed, x, task="regress", require="float_mse<=0.003", output=tmp_path / "found")
     network = check_simulation(streamed, STREAMED[0], json.loads((tmp_path / "found/hls4ml_config.json").read_text()))
     assert np.array_equal(network.run(x).raw, found.best.network.run(x).raw)
+
+
+def test_a_search_names_an_unnamed_input_as_hls4ml_does(tmp_path):
+    """hls4ml passes over a name that it does not know, and would leave the input at the model's default."""
+    path = save_keras(tmp_path / "m.h5", (3,), [dense("fc", "pixels", (3, 2))])
+    with h5py.File(path, "r+") as file:
+        layer = json.loads(file.attrs["model_config"])["config"]["layers"][1]
+        only = {"class_name": "Dense", "config": layer["config"] | {"batch_input_shape": [None, 3]}}
+        file.attrs["model_config"] = json.dumps({"class_name": "Sequential", "config": [only]})
+    found = hw.search_formats(path, np.eye(3) / 3, require="float_mse<=0.003", output=tmp_path).best.network
+    config = json.loads((tmp_path / "hls4ml_config.json").read_text())
+    theirs = converted(path, config).get_input_variables()[0].type.precision
+    assert (theirs.width, theirs.integer) == (found.input.result.width, found.input.result.int_bits)
+    assert hw.load(path, types=config).fingerprint == found.fingerprint
+
+
+def test_the_formats_that_a_search_writes_for_an_onnx_cnn_load_back(outside_data, tmp_path):
+    path, x = outside_data / "models/onnx/conv2d_small_keras.onnx", np.random.default_rng(0).random((4, 8, 8, 1))
+    found = hw.search_formats(path, x, task="regress", require="float_mse<=0.01", output=tmp_path).best.network
+    for name in "types.json", "hls4ml_config.json":
+        assert hw.load(path, types=tmp_path / name).fingerprint == found.fingerprint
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from fpga_models.network.layers.windows import Add, Concat, Pool
 from hwfault.importers.graph import FloatGraph, FloatLayer
 from hwfault.importers.hls4ml_config.settings import PYTORCH, Entry, Precision, Settings
 
+UNNAMED_INPUT = "input1"  # as hls4ml calls that of a Keras file with no input layer
 _CLASS_OF: dict[type[Layer], str] = {
     Dense: "Dense",
     BatchNorm: "BatchNormalization",
@@ -43,7 +44,7 @@ class Names:
 def match_names(graph: FloatGraph, settings: Settings) -> Names:
     """Refuses an entry that matches no layer, unless it cannot change the bits."""
     layers = [each.name.lower() for each in graph.layers if not is_copy(each)]
-    aliases = ["x", "input_1"] if settings.front_end == PYTORCH else [] if graph.input_name else ["input1"]
+    aliases = ["x", "input_1"] if settings.front_end == PYTORCH else [] if graph.input_name else [UNNAMED_INPUT]
     candidates = [name.lower() for name in (graph.input_name or "", *aliases) if name.lower() not in layers]
     first = next((name for name in candidates if name in settings.by_name), "")
     entries = [settings.by_name.get(name, Entry()) for name in (first, *layers)]
