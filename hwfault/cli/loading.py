@@ -13,7 +13,7 @@ from hwfault.cli.options import Decision, Formats
 from hwfault.cli.reading import Reading
 from hwfault.importers.data import Dataset
 from hwfault.importers.graph import FloatGraph
-from hwfault.importers.hwf import is_hardened
+from hwfault.importers.hwf import contents_of
 from hwfault.importers.model import load, open_network, read_model
 from hwfault.precision.fitting import OpenModel
 
@@ -26,10 +26,10 @@ def note_unused_precision(graph: FloatGraph, formats: Formats) -> None:
         )
 
 
-def load_network(model: Path, formats: Formats, x: Any = None) -> Network:
+def load_network(model: Path, formats: Formats, x: Any = None, *, logits: bool = False) -> Network:
     """The network that the options describe. Formats that had to be chosen from the inputs `x` are shown."""
     graph, network, chosen = open_network(
-        model, formats.weights, formats.precision, formats.types, x, **_options(formats)
+        model, formats.weights, formats.precision, formats.types, x, logits=logits, **_options(formats)
     )
     note_unused_precision(graph, formats)
     if chosen:
@@ -39,10 +39,10 @@ def load_network(model: Path, formats: Formats, x: Any = None) -> Network:
     return network
 
 
-def load_hardware(model: Path, formats: Formats, x: Any = None) -> Any:
+def load_hardware(model: Path, formats: Formats, x: Any = None, *, logits: bool = False) -> Any:
     """`load_network`, for a command that can take a hardened network too."""
-    if not is_hardened(model):
-        return load_network(model, formats, x)
+    if not contents_of(model).hardened:
+        return load_network(model, formats, x, logits=logits)
     if formats.precision is not None:
         print("note: a hardened model has every format, so --precision sets none", file=sys.stderr)
     return load(model, **vars(formats))
@@ -53,9 +53,9 @@ def load_inputs(
 ) -> tuple[Network, Dataset]:
     """The network and the data that the options describe."""
     dataset = _dataset(data, reading)
-    network = load_hardware(model, formats, dataset.x)
     if not decision.before_softmax:
-        return network, dataset
+        return load_hardware(model, formats, dataset.x), dataset
+    network = load_hardware(model, formats, dataset.x, logits=True)
     return protect_like(network, bare(network).before_softmax()), _for_logits(dataset, bare(network))
 
 
@@ -69,7 +69,8 @@ def load_open_model(
         return whole, dataset
     dataset = _for_logits(dataset, whole.floats.before_softmax())
     shorter = dataclasses.replace(whole.graph, layers=whole.graph.layers[:-1])
-    return OpenModel(shorter, dataset.x, formats.types, **options), dataset
+    types = {name: each for name, each in whole.types.items() if name in shorter.names}
+    return OpenModel(shorter, dataset.x, types, **options), dataset
 
 
 def _options(formats: Formats) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from hwfault.cli.options import Data, Decision, Formats, Json, Model, Overwrite, Workers, refuse
+from hwfault.cli.options import Data, Decision, Formats, Json, Model, Overwrite, Workers, given, refuse
 from hwfault.cli.reading import Reading
 
 
@@ -18,10 +18,10 @@ def search(
     require: tuple[str, ...] = (),
     minimise: Literal["parameter-bits", "bit-operations"] = "parameter-bits",
     held_out: float = 0.5,
-    fault: tuple[str, ...] = ("flip",),
+    fault: list[str] | None = None,
     sites: list[str] | None = None,
     rate: float | None = None,
-    trials: int = 300,
+    trials: int | None = None,
     seed: int = 0,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     overwrite: Overwrite = False,
@@ -38,10 +38,10 @@ def search(
             the score, it may be one point below the float model's.
         minimise: The cost that comes first.
         held_out: The share of the data that is kept for confirming.
-        fault: For a limit on critical: a fault model, spelt as for a campaign. May be repeated.
+        fault: For a limit on critical: a fault model, spelt as for a campaign. May be repeated. By default, flip.
         sites: A glob over its sites. May be repeated.
         rate: Its rate. By default, one fault at a time.
-        trials: Faulty devices per design.
+        trials: Faulty devices per design. By default, 300.
         seed: Of the split, and of the faults.
         output: A folder for types.json, hls4ml_config.json and search.json.
     """
@@ -53,14 +53,24 @@ def search(
     from hwfault.results.search import check_folder
 
     refuse({"precision": formats.precision}, "is what the search chooses; to hold some formats fixed, give --types")
+    if not any("critical" in each for each in require):
+        unused = {"fault": fault, "sites": sites, "trials": trials}
+        refuse(unused, "needs a limit on what the faults do, such as --require 'critical<=0.01'")
     if output:
         check_folder(output, overwrite=overwrite)
     cost = minimise.replace("-", "_")
-    goal = Goal(require=require, rate=rate, trials=trials, minimise=cost, held_out=held_out, seed=seed)
+    goal = Goal(require=require, rate=rate, minimise=cost, held_out=held_out, seed=seed, **given({"trials": trials}))
     with progress_display("words", "Searching") as progress:
         network, dataset = load_open_model(model, data, reading, formats, decision)
         settings = Settings(
-            fault=fault, sites=sites, workers=workers, progress=progress, targets=dataset.targets, **decision.settings()
+            **given({"fault": fault}),
+            sites=sites,
+            output=output,
+            overwrite=overwrite,
+            workers=workers,
+            progress=progress,
+            targets=dataset.targets,
+            **decision.settings(),
         )
         result = run_search(network, dataset.x, goal, settings)
     summary = result.summary()

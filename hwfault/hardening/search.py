@@ -15,11 +15,11 @@ from fpga_models.protection.protected import Protected, protect
 from fpga_models.protection.schemes import SCHEMES
 from hwfault.campaigns.exhaustive import describe_exhaustive, run_exhaustive
 from hwfault.campaigns.experiment import Experiment, Judge, Settings
+from hwfault.campaigns.rows import take_rows
 from hwfault.campaigns.scoring import checked_targets
 from hwfault.hardening.planner import Plan, Planner, with_parity
 from hwfault.importers.data import Dataset
 from hwfault.importers.files import FilePath
-from hwfault.memory.queries import Queries
 from hwfault.reliability.exposure import COLUMNS
 from hwfault.reliability.mission import Goal, Mission, load_mission
 from hwfault.reliability.rates import check_judged, exposed_sites, failure_rates
@@ -155,16 +155,9 @@ def _split(model: Any, data: Dataset, held_out: Any, seed: int) -> tuple[Dataset
         return data, other
     if (count := len(model.encode(data.x)[0])) < 2:
         raise InputError("half of the inputs are held out, so one is too few; give more")
-    order = np.random.default_rng(seed).permutation(count)
-    x: Any = data.x
-    targets, halves = None if data.targets is None else checked_targets(data.targets, count), []
-    for number, rows in enumerate(map(np.sort, np.array_split(order, 2))):
-        if isinstance(x, Queries):  # Each half has noise of its own.
-            half: Any = Queries(np.asarray(x.x)[rows], np.asarray(x.stored)[rows], x.seed + number)
-        else:
-            half = (x if hasattr(x, "shape") else np.asarray(x))[rows]
-        halves.append(Dataset(half, None if targets is None else targets[rows]))
-    return halves[0], halves[1]
+    data = Dataset(data.x, None if data.targets is None else checked_targets(data.targets, count))
+    first, second = map(np.sort, np.array_split(np.random.default_rng(seed).permutation(count), 2))
+    return take_rows(data, first), take_rows(data, second, noise=1)
 
 
 def _curve(planner: Planner, plans: list[Plan], columns: list[int]) -> Curve:

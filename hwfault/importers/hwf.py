@@ -84,11 +84,6 @@ def kind_of(path: FilePath) -> str:
     return contents_of(path).kind
 
 
-def is_hardened(path: FilePath) -> bool:
-    """Whether a model file holds a model with protected words."""
-    return contents_of(path).hardened
-
-
 @contextmanager
 def open_archive(path: FilePath, kind: str) -> Iterator[tuple[dict[str, Any], Mapping[str, NDArray[Any]]]]:
     """The header and the arrays of a model of this `kind`. A failure to use them inside is reported as damage."""

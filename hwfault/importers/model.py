@@ -6,12 +6,13 @@ from typing import Any
 from fpga_models.arithmetic.format import FormatLike
 from fpga_models.errors import InputError
 from fpga_models.network.graph import Network
+from fpga_models.network.layers.softmax import Softmax
 from hwfault.importers.files import FilePath
 from hwfault.importers.graph import FloatGraph
 from hwfault.importers.hardened import read_hardened
 from hwfault.importers.hwf import NETWORK, SUFFIX, contents_of, read_network
 from hwfault.importers.types import Types, typed_network
-from hwfault.precision.fitting import needs_formats, profiled_network
+from hwfault.precision.fitting import ANY_FORMAT, needs_formats, profiled_network
 
 _KERAS, _PICKLES = (".json", ".h5", ".hdf5", ".keras"), (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".joblib")
 
@@ -60,20 +61,36 @@ def load(
                 f"{path} holds a {kind}, which has no biases, input format or channels; leave those options out"
             )
         return read_memory(path, kind, precision, types)
-    options = {"bias_last": bias_last, "allow_input_overflow": allow_input_overflow, "channels": channels}
+    options: dict[str, Any] = {
+        "bias_last": bias_last,
+        "allow_input_overflow": allow_input_overflow,
+        "channels": channels,
+    }
     return open_network(path, weights, precision, types, data, **options)[1]
 
 
 def open_network(
-    path: FilePath, weights: FilePath | None, precision: Any, types: Any, data: Any, **options: Any
+    path: FilePath,
+    weights: FilePath | None,
+    precision: Any,
+    types: Any,
+    data: Any,
+    *,
+    logits: bool = False,
+    **options: Any,
 ) -> tuple[FloatGraph, Network, bool]:
-    """A file's layers, and what `network_for` makes of them. A .hwf file that nothing overrides is built only once."""
+    """A file's layers, and what `network_for` makes of them. A .hwf file that nothing overrides is built only once.
+
+    Where only the `logits` will be used, `types` need not give the final softmax a format.
+    """
     if Path(path).suffix.lower() == SUFFIX and all(each is None for each in (weights, precision, types)):
         graph, network = read_network(path)
         if not (any(options.values()) or needs_formats(graph)):
             return graph, network, False
     else:
         graph = read_model(path, weights)
+    if logits and types is not None and (last := graph.layers[-1]).kind is Softmax:
+        graph.fallback[last.name] = {"result": ANY_FORMAT, **graph.fallback.get(last.name, {})}
     return graph, *network_for(graph, precision, types, data, **options)
 
 

@@ -21,7 +21,7 @@ from hwfault.importers.types import Types, checked_types, typed_network
 from hwfault.precision.ranges import Profile, profile
 
 DEFAULT_WIDTH = 16
-_ANY_FORMAT = Format(16, 6)
+ANY_FORMAT = Format(16, 6)
 _MOST_WIDENINGS = 12
 
 
@@ -32,9 +32,9 @@ class OpenModel:
     """
 
     def __init__(self, graph: FloatGraph, x: Any, types: Types | FilePath | None = None, **options: Any) -> None:
-        self.graph, self.x, self._types = graph, x, checked_types(types, graph.names)
+        self.graph, self.x, self.types = graph, x, checked_types(types, graph.names)
         self._options: dict[str, Any] = options | {"allow_input_overflow": True}  # What does not fit is counted.
-        self.floats = self.uniform(_ANY_FORMAT)
+        self.floats = self.uniform(ANY_FORMAT)
         sites = (site for site in self.floats.sites.values() if site.parameter or site.role == "result")
         self.words = [site.name for site in sites if self._is_open(site.layer, site.role)]
 
@@ -51,7 +51,7 @@ class OpenModel:
 
     def on(self, x: Any) -> "OpenModel":
         """The same with other inputs."""
-        return OpenModel(self.graph, x, self._types, **self._options)
+        return OpenModel(self.graph, x, self.types, **self._options)
 
     @functools.cached_property
     def profile(self) -> Profile:
@@ -66,7 +66,7 @@ class OpenModel:
 
     def uniform(self, precision: Format) -> Network:
         """With one format for every open word and every accumulator."""
-        return typed_network(self.graph, precision, self._types, **self._options)
+        return typed_network(self.graph, precision, self.types, **self._options)
 
     def fitted(self, word: str, width: int, rounding: str = "RND", overflow: str = "SAT") -> Format:
         """A signed format whose integer bits just hold a word's range."""
@@ -74,7 +74,7 @@ class OpenModel:
 
     def network(self, formats: Mapping[str, Format | str]) -> Network:
         """With these formats for the open words, and sums that lose nothing."""
-        types = {name: dict(self._types.get(name, {})) for name in self.graph.names}
+        types = {name: dict(self.types.get(name, {})) for name in self.graph.names}
         for name, layer in self.floats.layers.items():
             if "accum" in lossless_roles(type(layer)) and self._is_open(name, "accum"):
                 types[name]["accum"] = AUTO
@@ -84,7 +84,7 @@ class OpenModel:
         return typed_network(self.graph, None, types, **self._options)
 
     def _is_open(self, name: str, role: str) -> bool:
-        return role not in self.graph.types.get(name, {}) and role not in self._types.get(name, {})
+        return role not in self.graph.types.get(name, {}) and role not in self.types.get(name, {})
 
 
 def needs_formats(graph: FloatGraph) -> bool:
@@ -102,18 +102,35 @@ def profiled_network(graph: FloatGraph, x: Any, *, allow_input_overflow: bool = 
     exact = {
         f"{n}.result" for n, own in graph.fallback.items() if own.get("result") == AUTO and n not in logits.values()
     }
-    words = [word for word in model.words if word not in exact]
-    formats = {word: model.fitted(word, DEFAULT_WIDTH) for word in words}
+    formats = _inexact_formats(model, [word for word in model.words if word in exact])
     for _ in range(_MOST_WIDENINGS):
         widened = {word: dataclasses.replace(fmt, int_bits=fmt.int_bits + extra[word]) for word, fmt in formats.items()}
         network = model.network(dict.fromkeys(model.words, AUTO) | widened)
         # Rounding, and its errors, can take a word just past the float model's range.
-        tight = {*network.stored_overflows} & {*words}
+        tight = {*network.stored_overflows} & {*formats}
         if not tight:
             overflowed = [name for name, count in network.run(x).overflows.items() if count]
-            tight = {f"{each}.result" for name in overflowed for each in (name, logits.get(name))} & {*words}
+            tight = {f"{each}.result" for name in overflowed for each in (name, logits.get(name))} & {*formats}
         if not tight:
             strict = dataclasses.replace(network.input, allow_overflow=allow_input_overflow)
             return Network(strict, list(network.layers.values()), classifies=network.classifies)
         extra.update(tight)
     raise InputError(f"no {DEFAULT_WIDTH}-bit format keeps {min(tight)} from overflowing; give a precision or types")
+
+
+def _inexact_formats(model: OpenModel, exact: list[str]) -> dict[str, Format]:
+    """Formats for the open words but those that should be `exact`, unless that takes them or a sum past 64 bits."""
+    formats = {word: model.fitted(word, DEFAULT_WIDTH) for word in model.words}
+
+    def fits(words: list[str]) -> bool:
+        try:
+            model.network({**formats, **dict.fromkeys(words, AUTO)})
+        except InputError:
+            return False
+        return True
+
+    if exact and not fits(exact):
+        wanted, exact = exact, []
+        for word in wanted:
+            exact += [word] * fits([*exact, word])
+    return {word: fmt for word, fmt in formats.items() if word not in exact}

@@ -11,16 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fpga_models.arithmetic.format import Format
-from fpga_models.arithmetic.quantize import real_array
 from fpga_models.errors import InputError, one_of, one_or_more, whole_number
 from fpga_models.faults.protocol import Faultable
 from fpga_models.network.graph import Network
 from fpga_models.resources import FAMILIES, cost
 from hwfault.campaigns.experiment import Experiment, Judge, Settings
 from hwfault.campaigns.identity import identity
-from hwfault.campaigns.monte_carlo import Sampling, run_monte_carlo
+from hwfault.campaigns.monte_carlo import MOST_TRIALS, Sampling, run_monte_carlo
+from hwfault.campaigns.rows import take_rows
 from hwfault.campaigns.stored_jobs import run_jobs, take_fields
 from hwfault.faults.sampling import populations
+from hwfault.importers.data import Dataset
 from hwfault.importers.graph import FloatGraph
 from hwfault.importers.hwf import NETWORK, kind_of
 from hwfault.importers.model import load, read_model
@@ -146,6 +147,17 @@ def _subject_of(given: Any, x: Any) -> _Subject:
     return _Subject(lambda choice: model(choice.format()), None)
 
 
+def _widest(subject: _Subject, choices: list[Choice]) -> Faultable:
+    """The hardware at the greatest word length that can be built. Past some length, sums no longer fit 64 bits."""
+    *shorter, longest = {each.bits: each for each in choices}.values()
+    try:
+        return subject.build(longest)
+    except InputError:
+        if not shorter:
+            raise
+    return _widest(subject, shorter)
+
+
 def _some_rows(inputs: int, seed: int) -> Any:
     """A point's interval comes from its few faults, and more inputs than these would hardly narrow it."""
     rng = np.random.default_rng(whole_number("seed", seed, least=0))
@@ -154,8 +166,8 @@ def _some_rows(inputs: int, seed: int) -> Any:
 
 def on_rows(x: Any, settings: Settings, rows: Any) -> tuple[Any, Settings]:
     """Some of the inputs, and the settings with their targets."""
-    targets = None if settings.targets is None else np.asarray(settings.targets)[rows]
-    return real_array(x)[rows], dataclasses.replace(settings, targets=targets)
+    some = take_rows(Dataset(x, settings.targets), rows)
+    return some.x, dataclasses.replace(settings, targets=some.targets)
 
 
 class _Plan:
@@ -170,11 +182,14 @@ class _Plan:
         ]
         rates = None if grid.rate is None else list(one_or_more(grid.rate))
         self._faults = [] if grid.trials == 0 else list(one_or_more(settings.fault))
-        if not self._faults and (rates or settings.sites):
-            raise InputError("with no trials, rates and sites have no meaning; leave them out, or ask for trials")
+        if not self._faults and (rates or settings.sites or list(one_or_more(settings.fault)) != [Settings.fault]):
+            raise InputError(
+                "with no trials, faults, rates and sites have no meaning; leave them out, or ask for trials"
+            )
         points = math.prod(map(len, axes)) * max(len(self._faults), 1) * (1 if rates is None else len(rates))
         whole_number("the number of points", points, least=1, most=MOST_POINTS)
-        trials = int(np.clip(_TRIALS_IN_ALL // points, 100, 1000)) if grid.trials is None else grid.trials
+        usual = int(np.clip(_TRIALS_IN_ALL // points, 100, 1000))
+        trials = whole_number("trials", usual if grid.trials is None else grid.trials, least=0, most=MOST_TRIALS)
         self.choices = list(itertools.starmap(Choice, itertools.product(*axes)))
         self._subject, self._x, self._family = subject, x, one_of("family", grid.family, list(FAMILIES))
         self._sampling = Sampling(rate=rates, trials=trials, seed=grid.seed)
@@ -182,7 +197,7 @@ class _Plan:
             settings, output=None, overwrite=False, workers=1, executor=None, progress=None
         )
         # Bad settings show at the widest format, before any work. This also compiles, where Ctrl-C is answered.
-        widest = subject.build(self.choices[-1])
+        widest = _widest(subject, self.choices)
         judge = Judge(widest, x, settings)
         self._rows: Any = None  # the inputs under faults, if not all
         if subject.reference is not None and grid.trials is None and points >= _LARGE_GRID:

@@ -37,6 +37,8 @@ def check_output_file(path: Path, *suffixes: str, overwrite: bool) -> Path:
         raise InputError(f"{path} would be written as a {' or '.join(suffixes)} file; give it that ending")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not an ordinary file; choose another name")
+    if blocking := next((each for each in path.parents if each.is_file()), None):
+        raise InputError(f"cannot write to {path.parent}: {blocking} is a file; choose another output path")
     if path.exists() and not overwrite:
         raise InputError(f"{path} exists; choose another name, or replace it with --overwrite (overwrite=True)")
     return path.resolve()

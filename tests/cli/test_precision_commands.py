@@ -2,6 +2,7 @@ import csv
 import json
 
 import numpy as np
+import pytest
 
 import hwfault as hw
 from hwfault.assets import DIGITS_CLASSIFIER
@@ -59,6 +60,41 @@ def test_sweeps_of_a_memory_and_of_a_training(cli):
     assert "--int-bits" in cli("sweep", *training).err
     summary = json.loads(cli("sweep", *training, "--bits", 12, 16, "--int-bits", 4, "--json").out)
     assert (summary["score"], len(summary["points"])) == ("mse", 2)
+
+
+def test_what_a_search_of_the_logits_writes_loads_back(cli, tmp_path):
+    np.savez("few.npz", x=hw.load_data("digits").x[:20])
+    (tmp_path / "held.json").write_text(json.dumps({"softmax": {"result": "fixed<9,2>"}}))
+    logits = DIGITS_CLASSIFIER, "--data", "few.npz", "--before-softmax", "--json"
+    best = json.loads(cli("search", *logits, "--types", "held.json", "-o", "found").out)["best"]
+    for name in "types.json", "hls4ml_config.json":
+        layers = json.loads(cli("run", *logits, "--types", f"found/{name}", "--allow-input-overflow").out)["layers"]
+        assert {each["name"]: each["format"] for each in layers} == {k: v["result"] for k, v in best["types"].items()}
+    assert "layer 'softmax': no format" in cli("run", *DIGITS, "--types", "found/types.json").err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("search", "--fault", "open"), "--fault needs a limit on what the faults do"),
+        (("search", "--trials", 5), "--trials needs a limit on what the faults do"),
+        (("search", "--overwrite"), "nothing to overwrite"),
+        (("search", "-o", "taken"), "taken is a file"),
+        (("sweep", "--trials", -1), "trials must be a whole number from 0"),
+        (("sweep", "--trials", 0, "--fault", "open"), "with no trials, faults, rates and sites have no meaning"),
+        (("sweep", "--bits", 32, 40), "would have 71 bits"),
+    ],
+)
+def test_options_that_cannot_take_effect_are_refused_before_any_work(cli, tmp_path, options, message):
+    (tmp_path / "taken").touch()
+    done = cli(options[0], *DIGITS, *options[1:])
+    assert (done.status, done.out) == (2, "")
+    assert message in done.err
+
+
+def test_a_sweep_lists_words_too_wide_for_their_sums_as_refused(cli):
+    summary = json.loads(cli("sweep", *DIGITS, "--bits", 8, 32, 40, "--trials", 2, "--json").out)
+    assert [[each["bits"] for each in summary[part]] for part in ("points", "refused")] == [[8], [32, 40]]
 
 
 def test_an_impossible_search_shows_the_closest_and_exits_with_1(cli, tmp_path):

@@ -43,6 +43,12 @@ def test_the_float_cnns_equal_onnxruntime(name, models):
     assert network.run_float(noise(network)) == pytest.approx(in_onnxruntime(onnx.load(path), noise(network)), abs=1e-4)
 
 
+def test_formats_from_data_give_up_only_the_exact_word_that_would_pass_64_bits(models):
+    x = np.load(models / "qonnx/TFC_1W1A.io.npz")["x"][:10]
+    widths = [each.format.width for each in hw.load(models / "qonnx/TFC_1W1A.onnx", data=x).signals.values()]
+    assert widths[-4:] == [29, 46, 63, 16]
+
+
 def test_the_qonnx_jet_tagger_gives_its_logits_exactly(models):
     path, expected = models / "qonnx/qkeras_jettagging.onnx", np.load(models / "qonnx/qkeras_jettagging.io.npz")
     ends = {name: {"result": "ap_fixed<16,6>"} for name in ("input", "Softmax_0")}

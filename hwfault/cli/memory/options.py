@@ -24,12 +24,13 @@ def load_memory(path: Path, precision: str | None, types: Path | None, *, harden
     """The memory in a file, which may be `hardened` if the command can take that."""
     from fpga_models.arithmetic.format import Format
     from fpga_models.protection.protected import bare
-    from hwfault.importers.hwf import NETWORK, is_hardened, kind_of
+    from hwfault.importers.hwf import NETWORK, contents_of
     from hwfault.importers.model import load
 
-    if kind_of(path) == NETWORK:
+    contents = contents_of(path)
+    if contents.kind == NETWORK:
         raise InputError(f"{path} is not a memory; make one with hwfault memory build or hwfault memory learn")
-    if is_hardened(path) and not hardened:
+    if contents.hardened and not hardened:
         raise InputError(f"{path} is hardened, which this command has no use for; give the original memory")
     memory = load(path, precision, types=types)
     if precision and bare(memory).precision != Format.parse(precision):
