@@ -69,6 +69,13 @@ class Replay:
         ]
         return vars(self) | {"words": words, "layers": [each._asdict() for each in self.layers]}
 
+    def __repr__(self) -> str:
+        critical = "" if self.critical is None else f", {self.critical:,} critical"
+        return (
+            f"<Replay: {len(self.words):,} faults; of {self.inputs:,} inputs, {self.changed:,} changed{critical}; "
+            f"input {self.input} is {self.outcome}>"
+        )
+
 
 def _spell_word(code: int, fmt: Format) -> dict[str, Any]:
     return {"raw": code, "real": float(fmt.real(code)), "bits": f"{code % (1 << fmt.width):0{fmt.width}b}"}

@@ -17,6 +17,7 @@ from hwfault.importers.columns import Choice, choose_columns, split_columns, tar
 from hwfault.importers.files import FilePath
 from hwfault.importers.numpy_files import is_npy, npz_arrays, read_npy
 from hwfault.importers.scaling import scaled
+from hwfault.reprs import brief
 
 BUILT_IN = "digits", "sinc"
 _NUMPY, _HDF5 = (".npz", ".npy"), (".h5", ".hdf5", ".hdf")
@@ -30,6 +31,9 @@ class Dataset(NamedTuple):
 
     x: NDArray[Any]
     targets: NDArray[Any] | None = None
+
+    def __repr__(self) -> str:
+        return brief(self)
 
 
 def load_data(

@@ -40,6 +40,9 @@ class FloatLayer:
         shape = self.structure.get("shape") or (self.reals["weight"].size // self.taps,)
         return Layout(tuple(shape), self.structure.get("channels_first", False))
 
+    def __repr__(self) -> str:
+        return f"<FloatLayer {self.name}: {self.kind.__name__} of {', '.join(self.sources)}>"
+
 
 @dataclass
 class FloatGraph:
@@ -111,3 +114,6 @@ class FloatGraph:
             {k: dict(v) for k, v in annotations[part].items()} for part in ("types", "fallback")
         )
         self.classifies = bool(annotations["classifies"])
+
+    def __repr__(self) -> str:
+        return f"<FloatGraph: {', '.join(self.names)}>"

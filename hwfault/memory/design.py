@@ -40,6 +40,9 @@ class Design:
     least_margin: float = 0.0
     notes: Mapping[str, Any] = field(default_factory=dict)
 
+    def __repr__(self) -> str:
+        return f"<Design: {len(self.members)} clusters of {self.neurons:,} neurons, {self.levels} levels>"
+
 
 def checked_design(
     members: Sequence[Any],

@@ -14,6 +14,7 @@ from fpga_models.training.rule import Floats
 from hwfault.campaigns.experiment import Progress
 from hwfault.memory.queries import Queries, corrupted
 from hwfault.memory.recall import Recall
+from hwfault.reprs import brief
 from hwfault.training.examples import checked_inputs
 
 MOVES = 5
@@ -27,6 +28,9 @@ class Layers(NamedTuple):
     b: Floats
     V: Floats
     c: Floats
+
+    def __repr__(self) -> str:
+        return brief(self)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

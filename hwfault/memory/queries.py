@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fpga_models.compiler.draws import RANDOM_BITS
 from fpga_models.errors import InputError, real_number, whole_number
+from hwfault.reprs import brief
 
 EPSILON = 0.05
 
@@ -17,6 +18,9 @@ class Queries(NamedTuple):
     x: NDArray[Any]
     stored: NDArray[Any]
     seed: int = 0
+
+    def __repr__(self) -> str:
+        return brief(self)
 
 
 def noise_keys(seed: int, count: int) -> NDArray[np.int64]:

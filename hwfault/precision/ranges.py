@@ -12,6 +12,7 @@ from fpga_models.arithmetic.format import Format
 from fpga_models.errors import InputError
 from fpga_models.network.graph import Network
 from fpga_models.network.layers.softmax import Softmax
+from hwfault.reprs import brief
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,6 +46,9 @@ class Range(NamedTuple):
         """The fewest integer bits that hold it, but for rounding."""
         largest = max(self.high, self.spread, math.nextafter(-self.low, 0))
         return math.frexp(largest)[1] + signed if largest > 0 else 1
+
+    def __repr__(self) -> str:
+        return brief(self)
 
 
 @dataclass(frozen=True, eq=False)

@@ -111,6 +111,11 @@ class TrainingUpsets:
         run.upset(site, int(word[0]), int(errors[0]))
         return self._finished(run).run_raw(stimuli)
 
+    def __repr__(self) -> str:
+        return (
+            f"<TrainingUpsets: {self.count:,} for each bit of a word, at {len(self.sites)} sites of {self._trainer!r}>"
+        )
+
 
 def is_training(model: Any) -> bool:
     """Whether hardware, protected or not, is a trainer."""

@@ -80,3 +80,12 @@ class Agreement:
     def summary(self) -> dict[str, Any]:
         """All of it, as plain data."""
         return {"agrees": self.agrees, "exact": self.exact, **asdict(self)}
+
+    def __repr__(self) -> str:
+        if self.first:
+            outcome = (
+                f"differs, first at word {list(self.first.word)} of {self.first.layer} on input {self.first.input}"
+            )
+        else:
+            outcome = "agrees exactly" if self.exact else "agrees as far as it can show"
+        return f"<Agreement: {self.file} {outcome}; {len(self.compared)} compared on {self.inputs:,} inputs>"

@@ -86,3 +86,7 @@ class Description:
             )
         output, passed_over = Format.parse(fields["output_format"]), tuple(fields["passed_over"])
         return dataclasses.replace(cls(**fields), tried=tuple(tried), output_format=output, passed_over=passed_over)
+
+    def __repr__(self) -> str:
+        sites = len({each.site.name for each in self.tried})
+        return f"<Description: {self.campaign} at {sites} sites, on {self.inputs:,} inputs; key {self.key[:12]}>"

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fpga_models.protection.protected import Protected
 from hwfault.reliability.rates import FailureRates
+from hwfault.reprs import brief
 from hwfault.results.exhaustive import ExhaustiveResult
 
 if TYPE_CHECKING:
@@ -20,6 +21,9 @@ class Curve(NamedTuple):
     overhead: NDArray[Any]
     value: NDArray[Any]
     bound: NDArray[Any]
+
+    def __repr__(self) -> str:
+        return brief(self)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -53,6 +53,10 @@ class Point:
             raise InputError(f"this campaign did not measure {figure!r}, only {', '.join(self.estimates)}")
         return self.estimates[figure]
 
+    def __repr__(self) -> str:
+        means = ", ".join(f"{name} {each.value:.3g}" for name, each in self.estimates.items())
+        return f"<Point at {self.dose:g}, {self.trials:,} trials: {means}>"
+
 
 class MonteCarloResult:
     """Trials at each of some rates or counts. Intervals are over faults, for the inputs that were given."""

@@ -35,6 +35,11 @@ class Design(NamedTuple):
             "types": types,
         }
 
+    def __repr__(self) -> str:
+        scores = ", ".join(f"{name} {each:.4g}" for name, each in self.held_out.items())
+        verdict = "met" if self.met else "NOT met"
+        return f"<Design: {self.cost.parameter_bits:,} parameter bits; held-out {scores}; {verdict}>"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SearchResult:

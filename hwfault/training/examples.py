@@ -8,6 +8,7 @@ from fpga_models.arithmetic.quantize import finite_range, real_array
 from fpga_models.errors import InputError, blame
 from fpga_models.training.rule import Floats
 from hwfault.campaigns.scoring import Task, checked_targets, class_labels
+from hwfault.reprs import brief
 
 MOST_CLASSES = 1 << 12
 
@@ -31,6 +32,9 @@ class Examples(NamedTuple):
         if self.y.shape[1] > 1:
             return {"targets": self.y[rows].argmax(axis=1)}
         return {"targets": self.y[rows] >= 0.5, "threshold": 0 if self.logits else 0.5}
+
+    def __repr__(self) -> str:
+        return brief(self)
 
 
 def checked_inputs(x: Any) -> Floats:

@@ -16,6 +16,7 @@ from scipy import special
 from fpga_models.errors import InputError, real_number
 from fpga_models.training.rule import Floats
 from hwfault.campaigns.scoring import checked_targets
+from hwfault.reprs import brief
 from hwfault.training.examples import checked_inputs
 
 __all__ = [
@@ -43,6 +44,9 @@ class Weights(NamedTuple):
     def norm(self) -> float:
         """The 2-norm of all of them together."""
         return math.hypot(*map(np.linalg.norm, self))
+
+    def __repr__(self) -> str:
+        return brief(self)
 
 
 class Objective(NamedTuple):
