@@ -243,7 +243,7 @@ class ExhaustiveResult:
         for each in self.counts:
             harm = each.max_error if each.critical is None else each.critical
             assert harm is not None
-            for place in np.argsort(-harm, axis=None, kind="stable")[: min(count, np.count_nonzero(harm))]:
+            for place in _largest(harm.ravel(), count):
                 at = tuple(map(int, np.unravel_index(place, harm.shape)))
                 index, bit = at[: len(each.site.shape)], at[-1] if len(at) > len(each.site.shape) else None
                 figures = (
@@ -296,3 +296,11 @@ class ExhaustiveResult:
             remedy = "task='regress' or a tolerance" if figure == "max_error" else "a tolerance or task='classify'"
             raise InputError(f"this campaign did not measure {figure!r}; run it with {remedy}")
         return arrays
+
+
+def _largest(values: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """The places of up to `count` values above 0, the largest first and equal ones in order."""
+    places = np.flatnonzero(values)
+    if 0 < count < len(places):  # Sorting them all takes long.
+        places = places[values[places] >= np.partition(values[places], -count)[-count]]
+    return places[np.argsort(-values[places], kind="stable")[:count]]

@@ -7,6 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import hwfault as hw
+from hwfault.assets import DIGITS_CLASSIFIER
 from tests.support.onnx_files import dense, save_chain, save_model
 
 
@@ -222,3 +223,11 @@ def test_the_worst_faults_replay_to_their_counts(digits):
     ]:
         replayed = hw.replay(network, x, str(fault))
         assert (replayed.changed, replayed.critical, replayed.outcome) == (fault.changed, fault.critical, "critical")
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 100, 10_000])
+def test_the_worst_faults_are_those_of_a_plain_stable_sort(count):
+    result = hw.exhaustive(hw.load(DIGITS_CLASSIFIER, "fixed<8,3>"), hw.load_data("digits").x[:9], sites="fc3.weight")
+    critical = result.critical["fc3.weight"]
+    plain = sorted((at for at in np.ndindex(critical.shape) if critical[at]), key=lambda at: -critical[at])
+    assert [(*each.index, each.bit) for each in result.worst(count)] == plain[:count]
