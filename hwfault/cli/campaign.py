@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter, validators
 
 from fpga_models.errors import InputError
+from hwfault.cli.learning import Train, TrainData, TrainLabelFile
 from hwfault.cli.memory.options import Querying, Recalling
 from hwfault.cli.options import (
     Decision,
@@ -16,9 +17,6 @@ from hwfault.cli.options import (
     OptionalModel,
     Overwrite,
     Several,
-    Train,
-    TrainData,
-    TrainLabelFile,
     Workers,
     given,
     refuse,
@@ -138,7 +136,8 @@ def run_campaign(
     """Runs, prints and exports a campaign: an exhaustive one if there is no `sampling`."""
     from hwfault.campaigns.exhaustive import run_exhaustive
     from hwfault.campaigns.monte_carlo import Sampling, run_monte_carlo
-    from hwfault.cli.output import progress_display, show_result
+    from hwfault.cli.output import progress_display
+    from hwfault.cli.studies import show_result
 
     with progress_display("trials" if sampling is not None else "(fault, input) pairs") as progress:
         experiment, settings = recipe.experiment(progress=progress, **running)

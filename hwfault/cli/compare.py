@@ -5,19 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from hwfault.cli.options import (
-    Data,
-    Formats,
-    Json,
-    Learning,
-    Learnt,
-    OptionalModel,
-    Overwrite,
-    Several,
-    Task,
-    Workers,
-    given,
-)
+from hwfault.cli.learning import Learning, Learnt, Task
+from hwfault.cli.options import Data, Formats, Json, OptionalModel, Overwrite, Several, Workers, given
 from hwfault.cli.reading import Reading
 
 
@@ -53,7 +42,8 @@ def compare(
         confidence: Of the intervals. By default, 0.95.
         output: A folder for the results. The same command resumes what it holds.
     """
-    from hwfault.cli.output import progress_display, show_result
+    from hwfault.cli.output import progress_display
+    from hwfault.cli.studies import show_result
     from hwfault.training.comparison import Contest, run_comparison
 
     settings = {

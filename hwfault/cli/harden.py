@@ -10,20 +10,9 @@ from cyclopts import Parameter
 
 from fpga_models.errors import InputError, blame
 from hwfault.assets import EXAMPLE_MISSION
+from hwfault.cli.learning import Train, TrainData, TrainLabelFile
 from hwfault.cli.memory.options import Querying, Recalling
-from hwfault.cli.options import (
-    Decision,
-    Formats,
-    Json,
-    OptionalData,
-    OptionalModel,
-    Overwrite,
-    Train,
-    TrainData,
-    TrainLabelFile,
-    Workers,
-    given,
-)
+from hwfault.cli.options import Decision, Formats, Json, OptionalData, OptionalModel, Overwrite, Workers, given
 from hwfault.cli.reading import Reading
 
 

@@ -11,9 +11,10 @@ from fpga_models.memory.datapath import MemoryDatapath
 from fpga_models.protection.protected import Protected, bare, protect, protect_like
 from hwfault.campaigns.experiment import Experiment, Settings
 from hwfault.campaigns.stored_jobs import take_fields
+from hwfault.cli.learning import Learning
 from hwfault.cli.loading import load_inputs, load_open_model
 from hwfault.cli.memory.options import Querying, Recalling, load_memory
-from hwfault.cli.options import Decision, Formats, Learning, given, refuse
+from hwfault.cli.options import Decision, Formats, given, refuse
 from hwfault.cli.reading import Reading
 from hwfault.hardening.spelling import parse_plan
 from hwfault.importers.data import BUILT_IN, Dataset

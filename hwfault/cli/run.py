@@ -35,6 +35,7 @@ def run(
             run's, the first one is named and the exit status is 1.
     """
     from fpga_models.errors import InputError
+    from fpga_models.network.graph import Output
     from hwfault.campaigns.against import check_against
     from hwfault.campaigns.experiment import Judge, Settings
     from hwfault.campaigns.replay import replay_listed
@@ -82,7 +83,8 @@ def run(
         summary["against"], agrees = agreement.summary(), agreement.agrees
         report += agreement_report(agreement)
     if path:
-        save_outputs(network.run_raw(judge.stimuli, trace=trace, faults=faults), path)
+        clean = Output(judge.clean, network.output_format, judge.overflows)
+        save_outputs(network.run_raw(judge.stimuli, trace=trace, faults=faults) if trace or faults else clean, path)
     show(summary, report, as_json=as_json)
     if not agrees:
         sys.exit(1)

@@ -12,7 +12,7 @@ def show(folder: Folder, /, *, trials: Path | None = None, overwrite: Overwrite 
         trials: A CSV file to write a row per trial to.
     """
     from fpga_models.errors import InputError
-    from hwfault.cli.output import show_result
+    from hwfault.cli.studies import show_result
     from hwfault.reports.export import export_trials
     from hwfault.results.folder import check_output_file
     from hwfault.results.monte_carlo import MonteCarloResult

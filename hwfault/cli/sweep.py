@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from hwfault.cli.learning import Train, TrainData, TrainLabelFile
 from hwfault.cli.memory.options import Querying, Recalling
 from hwfault.cli.options import (
     Decision,
@@ -16,9 +17,6 @@ from hwfault.cli.options import (
     OptionalModel,
     Overwrite,
     Several,
-    Train,
-    TrainData,
-    TrainLabelFile,
     Workers,
     given,
     refuse,
@@ -86,8 +84,9 @@ def sweep(
         train_data: Each point first learns from this data, at its precision.
     """
     from hwfault.campaigns.experiment import Settings
-    from hwfault.cli.output import progress_display, show_result
+    from hwfault.cli.output import progress_display
     from hwfault.cli.recipe import Recipe
+    from hwfault.cli.studies import show_result
     from hwfault.precision.sweep import Grid, run_sweep
 
     refuse({"precision": formats.precision}, "is what a sweep varies; give --bits, and --int-bits if you like")

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from hwfault.cli.options import Data, Formats, Json, Learning, Learnt, OptionalModel, Overwrite, Task
+from hwfault.cli.learning import Learning, Learnt, Task
+from hwfault.cli.options import Data, Formats, Json, OptionalModel, Overwrite
 from hwfault.cli.reading import Reading
 
 

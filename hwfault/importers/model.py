@@ -79,26 +79,21 @@ def open_network(
     logits: bool = False,
     **options: Any,
 ) -> tuple[FloatGraph, Network, bool]:
-    """A file's layers, and what `network_for` makes of them. A .hwf file that nothing overrides is built only once.
+    """A file's layers, its network, and whether the formats were chosen from `data`. The arguments are `load`'s.
 
     Where only the `logits` will be used, `types` need not give the final softmax a format.
     """
     if Path(path).suffix.lower() == SUFFIX and all(each is None for each in (weights, precision, types)):
         graph, network = read_network(path)
-        if not (any(options.values()) or needs_formats(graph)):
+        if not (any(options.values()) or needs_formats(graph)):  # Nothing overrides the file, so it is built once.
             return graph, network, False
     else:
         graph = read_model(path, weights)
     if logits and types is not None and (last := graph.layers[-1]).kind is Softmax:
         graph.fallback[last.name] = {"result": ANY_FORMAT, **graph.fallback.get(last.name, {})}
-    return graph, *network_for(graph, precision, types, data, **options)
-
-
-def network_for(graph: FloatGraph, precision: Any, types: Any, data: Any, **options: Any) -> tuple[Network, bool]:
-    """The network, and whether its formats were chosen from the `data`. The arguments are those of `load`."""
     if precision is None and types is None and data is not None and needs_formats(graph):
-        return profiled_network(graph, data, **options), True
-    return typed_network(graph, precision, types, **options), False
+        return graph, profiled_network(graph, data, **options), True
+    return graph, typed_network(graph, precision, types, **options), False
 
 
 def read_model(path: FilePath, weights: FilePath | None = None) -> FloatGraph:

@@ -64,13 +64,13 @@ def read_trace(path: FilePath, layers: Collection[str], output: str) -> tuple[li
     return found, unknown
 
 
-def printed_digits(values: NDArray[np.float64]) -> int:
+def _printed_digits(values: NDArray[np.float64]) -> int:
     """The significant digits of printed numbers: the most that any of them needs, from 6 to 15.
 
     C++ drops zeros at the end, so a short number says nothing of the precision.
 
     Example:
-        >>> printed_digits(np.array([0.5, 0.0])), printed_digits(np.array([0.5, 0.0009765625]))
+        >>> _printed_digits(np.array([0.5, 0.0])), _printed_digits(np.array([0.5, 0.0009765625]))
         (6, 7)
     """
     sizes = np.abs(values[np.isfinite(values) & (np.abs(values) > 1e-290)])
@@ -92,7 +92,7 @@ def _logs(paths: list[Path], layers: Collection[str], output: str) -> tuple[list
             continue
         with open_table(path, header=False) as table:
             values = table.read(range(len(table.names)))
-        found.append(Recorded(path.name, layer, values, digits=printed_digits(values)))
+        found.append(Recorded(path.name, layer, values, digits=_printed_digits(values)))
     return found, unknown
 
 

@@ -48,7 +48,8 @@ def analyse(
         confidence: Of the intervals. By default, 0.95.
         output: A folder for the results. The same command resumes what it holds.
     """
-    from hwfault.cli.output import progress_display, show_result
+    from hwfault.cli.output import progress_display
+    from hwfault.cli.studies import show_result
     from hwfault.memory.analysis import Study, run_analysis
 
     settings = given(
