@@ -70,10 +70,12 @@ class Store:
         """Saves what the campaign is, unless another has taken the store first."""
         with self._guard():
             self._db.execute("BEGIN IMMEDIATE")
-        if (self.description() or description)["key"] != description["key"]:
+        stored, text = self.description(), json.dumps(description)
+        if stored and stored["key"] != description["key"]:
             self._db.rollback()
             raise InputError(f"a different campaign has just started in {self.path}; choose another folder")
-        self.add(Chunk(_DESCRIPTION, 0, 1, json.dumps(description).encode()))
+        if json.dumps(stored) != text:  # Damage may yet be found, and such a store should stay as it is.
+            self.add(Chunk(_DESCRIPTION, 0, 1, text.encode()))
         self.save()
 
     def chunks(self, part: int) -> Iterator[Chunk]:

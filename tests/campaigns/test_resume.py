@@ -193,7 +193,7 @@ def test_a_damaged_store_is_named_and_left_alone(damage, campaign, tmp_path):
     for attempt in lambda: campaign(tmp_path), lambda: hw.read_results(tmp_path).summary():
         with pytest.raises(hw.InputError, match="from a newer hwfault" if damage == "newer" else "is damaged"):
             attempt()
-    assert (rows(tmp_path), len(path.read_bytes())) == (exported, len(damaged))
+    assert (rows(tmp_path), path.read_bytes()) == (exported, damaged)
 
 
 def saved_work(folder):
