@@ -50,6 +50,7 @@ from hwfault.results.sweep import SweepResult
 from hwfault.reviews.conduct import review
 from hwfault.rtl.cosim import Cosimulation, cosim
 from hwfault.rtl.export import export_rtl
+from hwfault.rtl.manifest import Export
 from hwfault.statistics.stopping import sample_size
 from hwfault.training import theory
 from hwfault.training.comparison import Contest, compare_training
@@ -69,6 +70,7 @@ __all__ = [
     "Dataset",
     "Effect",
     "ExhaustiveResult",
+    "Export",
     "FailureRates",
     "FaultModel",
     "Faultable",

@@ -13,7 +13,7 @@ import hwfault as hw
 from hwfault.assets import DIGITS_CLASSIFIER, EXAMPLE_MISSION
 
 # Working parts of the hardware, which hold arrays for its kernels.
-INNER = {"core", "hazards", "injected", "wiring", "words", "storage", "voted", "replicas"}
+INNER = {"core", "hazards", "injected", "wiring", "words"}
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +26,7 @@ def results(tmp_path_factory):
     return [
         *(data, net.run(few, trace=True), hw.cost(net), hw.profile(net, few), hw.check_against(net, few, trace)),
         *(hw.exhaustive(net, few), hw.monte_carlo(net, few, trials=2), hw.replay(net, few, "flip@fc1.bias[3]:7")),
+        hw.protect(net, {"fc1.bias": "secded", "fc2.result": "tmr", "fc3": "nodes"}),
         hw.sweep(net, few, bits=4, trials=2),
         hw.search_formats(fit.network, x, require="float_mse<=1"),
         hw.harden(net, few, EXAMPLE_MISSION, budget=0.5),

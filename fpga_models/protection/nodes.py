@@ -69,6 +69,9 @@ class Replicas:
         """A few words for a table."""
         return f"tmr of {len(self.numbers):,} node{'s' * (len(self.numbers) > 1)}, voted after {self.layers[-1]}"
 
+    def __repr__(self) -> str:
+        return f"<Replicas of {self.layers[0]}: {self.describe()}>"
+
 
 def _chain(network: Network, name: str) -> Iterator[str]:
     while True:

@@ -76,13 +76,15 @@ class Storage:
 
     def read_every(self, patterns: Effect, *, on_spare: bool) -> tuple[Codes, NDArray[np.int8]]:
         """The `errors` and `decoded` of each pattern alone on each word, by word and pattern."""
-        words = np.arange((self.spare if on_spare else self.site).size)
+        words = alike = np.arange((self.spare if on_spare else self.site).size)
+        if type(self.scheme) in (Parity, Secded):  # Equal words read alike.
+            _, words, alike = np.unique(self.codes, return_index=True, return_inverse=True)
         readings = [
             self.read_each(words, patterns.take(np.full(len(words), n)), on_spare=on_spare)[2:4]
             for n in range(len(patterns.keep))
         ]
         errors, decoded = map(np.column_stack, zip(*readings, strict=True))
-        return errors, decoded
+        return errors[alike], decoded[alike]
 
     def passing(self, reading: Reading, which: Any) -> Effect:
         """The faults that do to unprotected words what some of those in `reading` did."""
@@ -102,6 +104,9 @@ class Storage:
                 cells["copied"] = self.scheme.masks(site, data)[words]
             guards[part.name] = Guard(site, words, cells, code)
         return guards
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.site.name} under {self.scheme.describe(self.site)}>"
 
     def _syndrome_table(self) -> Codes:
         """The code is linear, so what it does to single bits and to two words tells all."""

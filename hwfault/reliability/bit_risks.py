@@ -40,7 +40,7 @@ def bit_risks(model: Any, counts: SiteCounts, exposure: Exposure, confidence: fl
         # A bit's sample stands for that bit of every word, but for those that are corrected.
         samples = zip(critical.T, harmful.T, strict=True)
         table = np.array([exposure.sampled(each[tried] / counts.inputs, confidence) for each, tried in samples])
-        rows = np.arange(1, len(table) + 1) * _uncorrected(model, model.sites[counts.site.name])
+        rows = np.arange(1, len(table) + 1) * uncorrected(model, model.sites[counts.site.name])
     else:
         seen = np.bincount(critical.ravel()) > 0
         table = exposure.single(np.flatnonzero(seen), counts.inputs, confidence)
@@ -48,7 +48,8 @@ def bit_risks(model: Any, counts: SiteCounts, exposure: Exposure, confidence: fl
     return BitRisks(np.vstack([np.zeros(4), table]), rows)  # Row 0 is that of the harmless bits.
 
 
-def _uncorrected(model: Any, site: Site) -> NDArray[np.bool_]:
+def uncorrected(model: Any, site: Site) -> NDArray[np.bool_]:
+    """By word and bit, whether a flip gets past any decoder or voter."""
     if not isinstance(model, Protected):
         return np.ones((site.size, site.format.width), bool)
     flips = Effect(flip=[1 << bit for bit in range(site.format.width)]).checked(site.format)

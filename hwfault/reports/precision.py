@@ -104,6 +104,8 @@ def search_report(summary: Mapping[str, Any]) -> Iterator[RenderableType]:
         yield Text(f"Met: {limits}, with {summary['saving']:.0%} fewer {summary['minimised'].replace('_', ' ')}.")
     else:
         yield Text(f"NOT MET: no width from 2 to 24 bits gives {limits}. The closest is shown.")
+        if "critical" in best["held_out"]:
+            yield Text("Critical is an upper bound, of at least about 3 / trials. More --trials may lower it.")
 
 
 def _figure(name: str, value: float) -> str:

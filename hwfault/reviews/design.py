@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fpga_models.arithmetic.quantize import real_array
 from fpga_models.errors import InputError
 from fpga_models.memory.datapath import MemoryDatapath
 from fpga_models.network.graph import Network
 from fpga_models.protection.protected import bare
 from hwfault.campaigns.identity import identity
+from hwfault.campaigns.rows import take_rows
 from hwfault.campaigns.scoring import checked_targets
 from hwfault.importers.data import Dataset
-from hwfault.memory.queries import Queries
 
 
 class Design:
@@ -43,10 +42,7 @@ class Design:
         """So many of the inputs, in their own order. They are random ones, since files are often sorted by class."""
         if count >= self.inputs:
             return self.data
-        rows, (x, targets) = np.sort(self._shuffled[:count]), self.data
-        if isinstance(x, Queries):
-            return Dataset(Queries(np.asarray(x.x)[rows], np.asarray(x.stored)[rows], x.seed))
-        return Dataset((x if hasattr(x, "shape") else real_array(x))[rows], None if targets is None else targets[rows])
+        return take_rows(self.data, np.sort(self._shuffled[:count]))
 
     @functools.cached_property
     def _shuffled(self) -> Any:

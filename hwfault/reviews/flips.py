@@ -6,17 +6,15 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fpga_models.faults.measure import CHANGED_INPUTS, COLUMNS, CRITICAL_INPUTS, MAX_ERROR
-from fpga_models.faults.protocol import CORRECTED, pieces
+from fpga_models.faults.protocol import pieces
 from fpga_models.faults.sets import FaultSets, Indices
-from fpga_models.faults.sites import Site
-from fpga_models.protection.protected import Protected
 from hwfault.campaigns.exhaustive import describe_exhaustive, run_exhaustive
 from hwfault.campaigns.experiment import Experiment, Settings
 from hwfault.campaigns.stored_jobs import Job, run_jobs
 from hwfault.faults.models import BitFlip
+from hwfault.reliability.bit_risks import uncorrected
 from hwfault.results.exhaustive import ExhaustiveResult, FaultOutcome, SiteCounts
 from hwfault.reviews import effort
 
@@ -63,13 +61,6 @@ class Flips(NamedTuple):
 def stored_sites(model: Any) -> list[str]:
     """Parameters, tables, thresholds and spare bits."""
     return [name for name, site in model.sites.items() if site.stored]
-
-
-def uncorrected(model: Any, site: Site) -> NDArray[np.bool_]:
-    """By word and bit, whether a flip gets past any decoder or voter."""
-    if not isinstance(model, Protected):
-        return np.ones((site.size, site.format.width), bool)
-    return np.asarray(model.single_outcomes(BitFlip().target(site), BitFlip().checked_patterns(site)) != CORRECTED)
 
 
 def affordable(model: Any, inputs: int, seconds: float) -> Extent:

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from fpga_models.protection.protected import bare
 from fpga_models.protection.schemes import Scheme
+from hwfault.reliability.bit_risks import uncorrected
 from hwfault.reliability.exposure import COLUMNS, Exposure, Risk, configuration_risk, fatal_pairs
 from hwfault.reliability.mission import Mission
 from hwfault.reliability.rates import FailureRates, Part, failure_rates
 from hwfault.results.exhaustive import ExhaustiveResult, SiteCounts
-from hwfault.reviews.flips import Flips, uncorrected
+from hwfault.reviews.flips import Flips
 from hwfault.statistics.intervals import Moments
 
 _BOUNDS = [bound for _, bound in COLUMNS.values()]

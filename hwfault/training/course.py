@@ -28,9 +28,9 @@ def follow_course(trainer: "Trainer") -> tuple[TrainingRun, dict[int, Parameters
     targets, defects = one_set(trainer.defects, trainer.sites)
     run, steps = TrainingRun(trainer, trainer.layout(targets), targets, defects), trainer.rule.steps
     snapshots, folder, progress = {0: run.parameters()}, trainer.settings.checkpoints, trainer.settings.progress
-    checkpoint = (
-        None if folder is None else _Checkpoint(Path(folder), identity((trainer.fingerprint, defects, repr(targets))))
-    )
+    # The first words are in the key, so that a state which another release laid out otherwise is not taken up.
+    decisive = trainer.fingerprint, defects, repr(targets), run.machine.words
+    checkpoint = None if folder is None else _Checkpoint(Path(folder), identity(decisive))
     if checkpoint:
         checkpoint.restore(run, snapshots)
     for stop in _snapshot_steps(trainer):

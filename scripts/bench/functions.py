@@ -30,7 +30,8 @@ def measure_functions(shape: str) -> dict[str, str]:
     hw.exhaustive(net, x[:2], sites="fc0.bias", **settings).plot()  # Kernels and libraries load here.
     with tempfile.TemporaryDirectory() as folder:
         jobs: dict[str, Callable[[], Any]] = {
-            "`save`, `load`": lambda: (hw.save(net, f"{folder}/m.hwf"), hw.load(f"{folder}/m.hwf")),
+            "`save`": lambda: hw.save(net, f"{folder}/m.hwf"),
+            "`load`": lambda: hw.load(f"{folder}/m.hwf"),
             "`run`": lambda: net.run(x),
             "`profile`, `cost`": lambda: (hw.profile(net, x), hw.cost(net)),
             "`exhaustive`": lambda: kept.update(every=hw.exhaustive(net, x, **settings)),
