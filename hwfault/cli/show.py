@@ -6,7 +6,7 @@ from hwfault.cli.options import Folder, Json, Overwrite
 
 
 def show(folder: Folder, /, *, trials: Path | None = None, overwrite: Overwrite = False, as_json: Json = False) -> None:
-    """Print a stored campaign, finished or not, without running anything.
+    """Print a stored campaign without running anything. A Monte Carlo one may be unfinished.
 
     Args:
         trials: A CSV file to write a row per trial to.

@@ -146,7 +146,10 @@ def write_csv(path: Path, rows: Iterable[Iterable[Any] | str]) -> None:
     with open(path, "w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         for row in rows:
-            (file.write if isinstance(row, str) else writer.writerow)(row)
+            if isinstance(row, str):
+                file.write(row)
+            else:
+                writer.writerow(row)
 
 
 def _fault_lines(result: ExhaustiveResult) -> Iterator[str]:
