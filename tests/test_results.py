@@ -13,7 +13,7 @@ import hwfault as hw
 from hwfault.assets import DIGITS_CLASSIFIER, EXAMPLE_MISSION
 
 # Working parts of the hardware, which hold arrays for its kernels.
-INNER = {"core", "hazards", "injected", "wiring", "words"}
+INNER = {"core", "hazards", "injected", "wiring", "words", "parts"}
 
 
 @pytest.fixture(scope="module")

@@ -18,6 +18,7 @@ from distributed import Client, LocalCluster
 
 import hwfault as hw
 from hwfault.assets import DIGITS_CLASSIFIER
+from hwfault.cli.app import main
 from hwfault.results.store import STORE, Store
 from tests.support.golden import GOLDEN
 
@@ -29,7 +30,10 @@ SAMPLED = {
     "tolerance": 0.3,
 }
 LIMIT = 0
-COMMAND = [sys.executable, "-m", "hwfault", "campaign", str(DIGITS_CLASSIFIER), "--precision", "ap_fixed<12,6>"]
+ARGUMENTS = ["campaign", DIGITS_CLASSIFIER, "--precision", "ap_fixed<12,6>"]
+# The command line in a process of its own, which saves so early that a short campaign can be cut.
+EAGER = "from hwfault.results import store; store.SECONDS_BETWEEN_SAVES = 0; from hwfault.cli.app import main; main()"
+PROCESS = [sys.executable, "-c", EAGER]
 
 
 @pytest.fixture(params=["sampled", "exhaustive"])
@@ -208,12 +212,12 @@ def saved_work(folder):
     ("kind", "stop"), [("sampled", signal.SIGKILL), ("exhaustive", signal.SIGKILL), ("sampled", signal.SIGINT)]
 )
 def test_the_same_command_resumes_after_a_signal(kind, stop, tmp_path):
-    np.save(tmp_path / "x.npy", np.random.default_rng(0).random((8000, 64), np.float32))
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).random((2500, 64), np.float32))
     options = ["--exhaustive"] if kind == "exhaustive" else ["--rate", "1e-4", "1e-3", "--trials", "1000"]
-    command = [*COMMAND, "--data", tmp_path / "x.npy", *options, "-o"]
+    command = [*ARGUMENTS, "--data", tmp_path / "x.npy", *options, "-o"]
     # A shell's background job ignores Ctrl-C, and passes that on to its children.
     heeding = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "stderr": subprocess.PIPE}
-    with subprocess.Popen([*command, tmp_path / "cut", "--workers", "1"], text=True, **heeding) as process:
+    with subprocess.Popen([*PROCESS, *command, tmp_path / "cut", "--workers", "1"], text=True, **heeding) as process:
         while not saved_work(tmp_path / "cut") and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(stop)
@@ -224,23 +228,23 @@ def test_the_same_command_resumes_after_a_signal(kind, stop, tmp_path):
     )
     assert saved_work(tmp_path / "cut")
     for name in "cut", "whole":
-        subprocess.run([*command, tmp_path / name], check=True, capture_output=True)
+        main(list(map(str, [*command, tmp_path / name])))
     assert rows(tmp_path / "cut") == rows(tmp_path / "whole")
 
 
 def test_a_full_disk_is_named_and_the_saved_trials_stay(tmp_path):
-    command = [*COMMAND, "--data", "digits", "--sites", "fc3.bias", "-o", tmp_path, "--trials"]
-    subprocess.run([*command, "100"], check=True, capture_output=True)
+    command = list(map(str, [*ARGUMENTS, "--data", "digits", "--sites", "fc3.bias", "-o", tmp_path, "--trials"]))
+    main([*command, "100"])
     room = (tmp_path / STORE).stat().st_size + 20_000
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
-    full = subprocess.run([*command, "30000"], capture_output=True, text=True, preexec_fn=fill_disk)
+    full = subprocess.run([*PROCESS, *command, "30000"], capture_output=True, text=True, preexec_fn=fill_disk)
     assert (full.returncode, "disk full" in full.stderr, "Traceback" in full.stderr) == (2, True, False)
     kept = hw.read_results(tmp_path)
     assert (kept.finished, kept.points[0].trials >= 100) == (False, True)
-    subprocess.run([*command, "30000"], check=True, capture_output=True)
+    main([*command, "30000"])
     assert hw.read_results(tmp_path).points[0].trials == 30_000
 
 

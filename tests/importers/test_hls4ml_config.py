@@ -87,7 +87,10 @@ def test_golden_cases_from_their_configuration_alone(name, outside_data):
 
 def check_simulation(path, shape, config, **project):
     theirs = converted(path, config, **project)
-    theirs.compile()
+    theirs.write()
+    script = path.parent / "project" / "build_lib.sh"
+    script.write_text(script.read_text().replace("-O3", "-O0"))  # Compiling takes far longer than these few inputs.
+    theirs._compile()
     x = np.random.default_rng(2).normal(0, 1.5, (200, *shape)).astype(np.float32)
     network = hw.load(path, types=path.parent / "project" / "hls4ml_config.yml", allow_input_overflow=True)
     expected = theirs.predict(x)
