@@ -76,7 +76,7 @@ def main(
         ]
         parts += [("M", measure_scaling, ())] * scale + [("training", measure_training, ())] * train
         parts += [("C", measure_lenet, ())] * cnn + [("public", measure_public_models, (models,))] * bool(models)
-        parts += [("J", measure_sweep, ())] * sweep
+        parts += [("J", measure_sweep, (hls4ml,))] * sweep
         parts += [("J", measure_verilator, ())] * rtl
         parts += [("memory", measure_memory, (learned, memory_peer))] * memory
         for name, job, arguments in parts:

@@ -34,7 +34,7 @@ from hwfault.statistics.intervals import Moments
 
 MOST_POINTS = 100_000
 _TRIALS_IN_ALL = 20_000
-_LARGE_GRID, _INPUTS_IN_LARGE_GRID = 100, 2_000
+_LARGE_GRID, _INPUTS_IN_LARGE_GRID = 100, 1_000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,7 @@ class Grid:
             sums lose nothing.
         rate: Fault rates. By default, one fault at a time.
         trials: Faulty devices per point: by default from 1,000 down to 100, the larger the grid. 0 runs no faults.
-            By default a network's grid of 100 points or more runs them on a random 2,000 of its inputs.
+            By default a network's grid of 100 points or more runs them on a random 1,000 of its inputs.
         seed: The same at every point, so that faults on words, nodes and connections fall in the same places.
         family: Of the device, for the estimates of its blocks.
     """

@@ -65,7 +65,8 @@ def _heat_map(points: Sequence[dict[str, Any]], name: str, ax: Axes, colours: st
     image = ax.imshow(cells, cmap=colours, aspect="auto")
     for row, column in np.argwhere(np.isfinite(cells)) if cells.size <= _MOST_LABELLED_CELLS else ():
         light = np.sum(image.to_rgba(cells[row, column])[:3]) > 1.4
-        ax.text(column, row, short(cells[row, column]), ha="center", va="center", size=8, color="k" if light else "w")
+        colour = "k" if light else "w"
+        ax.text(column, row, short(cells[row, column]), ha="center", va="center", size=8, color=colour, in_layout=False)
     ax.set_xticks(range(len(columns)), map(str, columns))
     ax.set_yticks(range(len(rows)), rows, size=8)
     ax.set(xlabel="word length", ylabel="integer bits and modes")

@@ -162,17 +162,20 @@ def measure_scaling() -> list[Row]:
     return [*scaling(), *drawing()]
 
 
-def measure_sweep() -> list[Row]:
+def measure_sweep(with_hls4ml: bool) -> list[Row]:
     load = WORKLOADS["J"]
     network, x, peer = load.network(), load.activation.real(load.drawn[0]), peers.NumpyExact(load)
     grid: dict[str, Any] = {"bits": range(7, 17), "int_bits": range(3, 8), "rounding": ["TRN", "RND"]}
     grid["overflow"] = ["WRAP", "SAT"]
     rows: list[Row] = []
+    with tempfile.TemporaryDirectory() as folder:  # A point of hls4ml's is a build and a run.
+        slow = {"hls4ml": timed(lambda: peers.hls4ml_simulation(load, folder)())[0]} if with_hls4ml else {}
     for name, modes in ("truncating and wrapping", {"rounding": "TRN", "overflow": "WRAP"}), ("all modes", {}):
         job = functools.partial(hw.sweep, network, x, **grid | modes, trials=0, task="classify", workers=1)
         count = len(job().points)
         ours, theirs = best_times(job, peer.infer, seconds=0, least_rounds=2)
-        figures = f"{1e3 * ours / count:.3g} ms", f"{theirs * count / ours:.3g}x numpy-exact"
+        ratios = (f"{each * count / ours:.3g}x {peer}" for peer, each in ({"numpy-exact": theirs} | slow).items())
+        figures = f"{1e3 * ours / count:.3g} ms", ", ".join(ratios)
         rows.append((f"a fault-free point of a sweep, {name}", *figures))
     with tempfile.TemporaryDirectory() as folder:
         hw.save(network, f"{folder}/j.hwf")
@@ -180,7 +183,11 @@ def measure_sweep() -> list[Row]:
         command = [sys.executable, "-m", "hwfault", "sweep", f"{folder}/j.hwf", "--data", f"{folder}/x.npy"]
         command += [str(each) for key, values in grid.items() for each in (f"--{key.replace('_', '-')}", *values)]
         command += ["--task", "classify", "-o", f"{folder}/out", "--overwrite"]
-        for name, trials in ("with no faults", ["--trials", "0"]), ("with 100 single flips each", []):
+        for name, trials in (
+            ("with no faults", ["--trials", "0"]),
+            ("by default: 100 single flips each, on 1,000 inputs", []),
+            ("the same on all inputs", ["--trials", "100"]),
+        ):
             run = functools.partial(subprocess.run, command + trials, check=True, capture_output=True)
             rows.append((f"200 points from the command line, {name}", f"{timed(run)[0]:.3g} s", ""))
     return rows
