@@ -24,7 +24,7 @@ _COMMANDS = {
     "run": f"{_MODEL} {_DATA} -o y.npz",
     "profile": f"{_MODEL} {_DATA} -o ranges.png",
     "campaign --exhaustive": f"{_MODEL} {_DATA} -o every",
-    "campaign --rate 1e-4 1e-3": f"{_MODEL} {_DATA} -o rates",
+    "campaign --rate 1e-4 1e-3": f"{_DATA} {_MODEL} -o rates",
     "show": "every",
     "replay": "every --at flip@fc1.weight[3,11]:14",
     "sweep": f"{shlex.quote(str(DIGITS_CLASSIFIER))} {_DATA} -o sweep",
@@ -64,8 +64,8 @@ def measure_commands(*, first_runs: bool) -> tuple[list[str], list[dict[str, str
         columns = [
             {
                 f"`{name}`": _run(name, folder, size, {})
-                for name, arguments in _COMMANDS.items()
-                if size == _SIZES[0] or _DATA in arguments or "QUERIES" in arguments or "every" in arguments
+                for name in _COMMANDS
+                if size == _SIZES[0] or name not in ("--help", "inspect", "cosim", "demo")
             }
             for size, folder in folders.items()
         ]
