@@ -86,8 +86,11 @@ class FaultSets(NamedTuple):
     def occupied(self) -> tuple[Indices, "FaultSets"]:
         """The numbers of the sets that hold any fault, and those sets alone."""
         used = np.bincount(self.owner, minlength=self.sets) > 0
-        numbers = np.flatnonzero(used)
-        return numbers, self._replace(sets=len(numbers), owner=(np.cumsum(used) - 1)[self.owner])
+        return np.flatnonzero(used), self.renumbered(used)
+
+    def renumbered(self, kept: NDArray[np.bool_]) -> "FaultSets":
+        """With only the `kept` sets, numbered from 0. The others must hold no fault."""
+        return self._replace(sets=int(kept.sum()), owner=(np.cumsum(kept) - 1)[self.owner])
 
 
 def site_named(name: str, sites: Mapping[str, Site]) -> Site:

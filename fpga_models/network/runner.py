@@ -80,8 +80,7 @@ class NetworkRunner:
         words = np.empty((faults.sets, 1, len(outputs)), np.int64)
         for chosen, together in (alone, 1), (~alone, lane_count(self.linked.lane)):
             if count := int(chosen.sum()):
-                own = faults.take(chosen[faults.owner])
-                own = own._replace(sets=count, owner=(np.cumsum(chosen) - 1)[own.owner])
+                own = faults.take(chosen[faults.owner]).renumbered(chosen)
                 codes = stimuli[np.resize(np.flatnonzero(chosen), -(-count // together) * together)]
                 found = self.execute(codes, own, outputs, own_inputs=together).words
                 words[chosen] = found.reshape(-1, 1, len(outputs))[:count]
